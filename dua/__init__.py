@@ -1,0 +1,1 @@
+"""Personal image classifiers for users whose photographs never leave their device."""

@@ -1,0 +1,1 @@
+"""What DUA is compared with: training on pooled data, and federated learning."""

@@ -1,0 +1,1 @@
+"""What every part uses, free of PyTorch: errors, files, seeds and settings."""

@@ -1,0 +1,48 @@
+"""Faults that the user can mend, and how they are shown."""
+
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from pydantic import ValidationError
+
+log = logging.getLogger("dua")
+
+
+class DuaError(Exception):
+    """Bad input. The message names the cause and the mend."""
+
+
+def explain(error: ValidationError) -> str:
+    """One line that names each bad field."""
+    lines = []
+    for fault in error.errors():
+        place = ".".join(map(str, fault["loc"]))
+        text = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            text = "no such parameter; remove it or mend its spelling"
+        elif fault["type"] not in ("value_error", "missing"):
+            text += f", not {fault['input']!r:.60}"
+        lines.append(f"{place}: {text}" if place else text)
+    return "; ".join(lines)
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    shown = [str(name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def one_line(text: object) -> str:
+    """File names can hold line breaks and terminal escapes."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+@contextmanager
+def reported() -> Iterator[None]:
+    """Turn bad input into one line on standard error and status 1."""
+    try:
+        yield
+    except (DuaError, OSError, ValidationError) as error:
+        text = explain(error) if isinstance(error, ValidationError) else error
+        sys.exit(f"error: {one_line(text)}")

@@ -1,0 +1,1 @@
+"""Runs on the device. Only an upload leaves it."""

@@ -1,0 +1,94 @@
+"""Adapt a model to a user's class frequencies and style, without labels.
+
+Both steps add a linear term to the scores, and each is taken only as far as the evidence goes.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dua.core.examples import Examples
+from dua.core.settings import AdaptMethod
+from dua.device.batchnorm import adapt_batch_norm
+from dua.models.model import Correction, Model, likeness
+from dua.models.runtime import seeded
+
+_LEAST_LIKENESS = 0.6  # of the server's; below it the images are of something else
+_PSEUDO_IMAGES = 1.0  # per class, so that no class is ruled out
+_STYLE_WEIGHT, _STYLE_RANK, _STYLE_ROUNDS, _STYLE_IMAGES = 0.2, 128, 4, 4000
+
+
+def adapt_model(model: Model, pile: Examples | np.ndarray, method: AdaptMethod = "unlabeled", seed: int = 0) -> Model:
+    """Only `adabn-s` reads labels."""
+    with seeded(seed, "adapt"):
+        if method == "none":
+            return model
+        if method != "unlabeled":
+            return adapt_batch_norm(model, pile, supervised=method == "adabn-s")
+        model = replace(model, correction=None)  # adapting twice must not count the evidence twice
+        return replace(model, correction=_correction(model, pile.inputs if isinstance(pile, Examples) else pile))
+
+
+def _correction(model: Model, features: np.ndarray) -> Correction | None:
+    calibration = model.calibration
+    if calibration is None or not len(features):
+        return None
+    distinct = list({hash(row.tobytes()): index for index, row in enumerate(features)}.values())
+    hidden = model.hidden(features[distinct])  # copies of one image are no further evidence
+    if likeness(hidden, calibration.centroids) < _LEAST_LIKENESS * calibration.likeness:
+        return None
+    scores = model.scores(hidden).log_softmax(1)
+    images, classes = scores.shape
+
+    def relative_confidence(scores: Tensor) -> float:
+        return float(scores.softmax(1).amax(1).mean() / calibration.confidence)
+
+    # A balanced pile gains about (classes - 1) / 2 in likelihood by chance. And where the model stays
+    # unsure, a skew more likely shows its errors than the user's taste.
+    shift = (classes * class_frequencies(scores)).log()
+    evidence = (float((scores + shift).logsumexp(1).sum()) - (classes - 1)) / images
+    shift *= _ramp(evidence, 0, 0.1) * _ramp(relative_confidence(scores + shift), 0.9, 0.95)
+    scores = scores + shift
+
+    # Self-training repays its noise with many images, or where the style has cost much confidence.
+    plenty = _ramp(images / classes, 20, 100)
+    strange = _ramp(relative_confidence(scores), 0.9, 0.8) * _ramp(images / classes, 3, 6)
+    strength = _STYLE_WEIGHT * max(plenty, strange)
+    if not strength:
+        return Correction(torch.zeros_like(calibration.centroids), shift) if shift.any() else None
+    sample = torch.randperm(images)[:_STYLE_IMAGES]
+    weight, bias = _self_trained_lda(hidden[sample], scores[sample], calibration.centroids, strength)
+    return Correction(weight, bias + shift)
+
+
+def _ramp(value: float, start: float, end: float) -> float:
+    return min(1.0, max(0.0, (value - start) / (end - start)))
+
+
+def class_frequencies(scores: Tensor) -> Tensor:
+    """EM on calibrated scores of a balanced model (Saerens, Latinne and Decaestecker, 2002)."""
+    frequencies = torch.full_like(scores[0], 1 / scores.shape[1])
+    for _ in range(30):
+        counts = (scores + frequencies.log()).softmax(1).sum(0) + _PSEUDO_IMAGES
+        frequencies = counts / counts.sum()
+    return frequencies
+
+
+def _self_trained_lda(hidden: Tensor, scores: Tensor, centroids: Tensor, strength: float) -> Correction:
+    """Linear discriminants of the user's own images under soft labels, in their principal subspace."""
+    middle, rank = hidden.mean(0), max(1, min(_STYLE_RANK, len(hidden) // 7, hidden.shape[1]))
+    axes = torch.svd_lowrank(hidden - middle, rank, niter=1)[2]
+    points, anchors = (hidden - middle) @ axes, (centroids - middle) @ axes
+    spread, vote = points.T @ points, torch.zeros_like(scores)
+    for _ in range(_STYLE_ROUNDS):
+        shares = (scores + vote).softmax(1)
+        sums, counts = shares.T @ points, shares.sum(0)[:, None]
+        means = (sums + 3 * anchors) / (counts + 3)  # a rare class stays near the server's centroid
+        within = (spread - means.T @ sums - sums.T @ means + means.T @ (counts * means)) / len(points)
+        within += (0.05 * within.diagonal().mean() + 1e-6) * torch.eye(rank)
+        weight = strength * torch.linalg.solve(within, means.T)
+        bias = -(means * weight.T).sum(1) / 2
+        vote = points @ weight + bias
+    return Correction((axes @ weight).T.contiguous(), bias - middle @ axes @ weight)

@@ -1,0 +1,1 @@
+"""From image files to the pixel arrays that stems take."""

@@ -1,0 +1,85 @@
+"""Bring digits into one frame, judging by each picture alone and never by its source."""
+
+import numpy as np
+
+from dua.core.settings import Preprocessing
+
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_BOX = 20  # MNIST fits its digits into this many pixels and centres their mass
+_THUMBNAIL = 32  # the largest picture that is already a cut-out digit
+
+
+def prepare_digits(images: np.ndarray, spec: Preprocessing) -> np.ndarray:
+    """uint8 (n, height, width, 1 or 3) to uint8 (n, channels, size, size).
+
+    Ink on a plain ground becomes light on black, boxed and centred as in MNIST. The thesis takes its
+    data sets as they are, so its style reframes only what cannot be from one of them.
+    """
+    step = max(1, 2**20 // (images.shape[1] * images.shape[2]))
+    chunks = range(0, max(len(images), 1), step)
+    return np.concatenate([_prepare(images[start : start + step], spec) for start in chunks])
+
+
+def _prepare(images: np.ndarray, spec: Preprocessing) -> np.ndarray:
+    thesis = spec.style == "thesis-digits"
+    height, width = images.shape[1:3]
+    prepared = np.empty((len(images), *spec.shape), np.uint8)
+    if thesis and height == width and spec.size <= height <= _THUMBNAIL:
+        edge = (height - spec.size) // 2
+        prepared[:] = images[:, edge : edge + spec.size, edge : edge + spec.size].transpose(0, 3, 1, 2)
+    else:
+        planes = images.transpose(0, 3, 1, 2) if thesis else _grey(images)[:, None]
+        rows, columns = (_resampler(np.array([(n - 1) / 2]), np.array([n]), n, spec.size) for n in (height, width))
+        rows, columns = (matrix / matrix.sum(2, keepdims=True) for matrix in (rows, columns))
+        prepared[:] = np.rint(rows @ planes @ columns.mT)
+    candidates = np.arange(len(images))
+    if thesis and max(height, width) <= _THUMBNAIL:
+        corners = images[:, :: height - 1 or 1, :: width - 1 or 1]
+        candidates = np.flatnonzero((corners > 250).all(axis=(1, 2, 3)))
+    if len(candidates):
+        ink, plain = _separate_ink(_grey(images[candidates]))
+        prepared[candidates[plain]] = _frame(ink[plain], spec.size)[:, None]
+    return prepared
+
+
+def _grey(images: np.ndarray) -> np.ndarray:
+    return images @ _LUMA if images.shape[-1] == 3 else images[..., 0].astype(np.float32)
+
+
+def _separate_ink(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each picture's ink from 0 to 1, and whether it does lie on a plain ground."""
+    low, high = grey.min((1, 2), keepdims=True), grey.max((1, 2), keepdims=True)
+    level = (grey - low) / np.maximum(high - low, 1)
+    light = level[:, :, [0, -1]].mean((1, 2), keepdims=True) > 0.5
+    ink = np.where(light, 1 - level, level)
+    contrast = (high - low).ravel()
+    plain = ((ink < 0.02).mean((1, 2)) > 0.3) & (contrast > 128)
+    if max(grey.shape[1:]) > _THUMBNAIL:  # a scan: its paper has grain and shade
+        ink = ink - np.median(ink, axis=(1, 2), keepdims=True)
+        ink /= np.maximum(ink.max((1, 2), keepdims=True), 1e-6)
+        plain |= ((abs(ink) < 0.2).mean((1, 2)) > 0.75) & (contrast > 32)
+        ink = np.maximum(ink - 0.2, 0) / 0.8
+    return ink, plain & ink.any((1, 2))
+
+
+def _frame(ink: np.ndarray, size: int) -> np.ndarray:
+    centres, extents = [], []
+    strokes = ink * (ink > 0.25)
+    for mass in (strokes.sum(2), strokes.sum(1)):
+        mass = mass / mass.sum(1, keepdims=True)
+        running = mass.cumsum(1)
+        centres.append(mass @ np.arange(mass.shape[1]))
+        extents.append((running < 0.995).sum(1) - (running < 0.005).sum(1) + 1)  # dust is no part of the box
+    span = np.maximum(*extents) * size / _BOX
+    rows, columns = (_resampler(centre, span, n, size) for centre, n in zip(centres, ink.shape[1:], strict=True))
+    framed = rows @ ink @ columns.mT
+    return np.rint(255 * framed / np.maximum(framed.max((1, 2), keepdims=True), 1e-6))
+
+
+def _resampler(centre: np.ndarray, span: np.ndarray, length: int, size: int) -> np.ndarray:
+    """Matrices that map `span` pixels around `centre` to `size`, with an antialiasing triangle filter."""
+    step = (span / size).astype(np.float32)[:, None, None]
+    offsets = np.arange(size, dtype=np.float32)[:, None] - (size - 1) / 2
+    distance = abs(np.arange(length, dtype=np.float32) - (centre.astype(np.float32)[:, None, None] + offsets * step))
+    reach = np.maximum(step, 1)
+    return np.maximum(1 - distance / reach, 0) / reach

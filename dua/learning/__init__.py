@@ -1,0 +1,1 @@
+"""The one training loop, importance routine, weighted mean and scorer."""

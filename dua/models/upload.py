@@ -1,0 +1,26 @@
+"""All that leaves a device."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dua.core import files
+from dua.core.settings import Positive, Privacy, Settings
+from dua.models.runtime import State, to_arrays
+
+
+class Protection(Settings):
+    privacy: Privacy
+    noise: Positive  # its standard deviation
+
+
+@dataclass(frozen=True)
+class Upload:
+    """Protected: one noisy vector, `units`. Unprotected: `<expert>/<parameter>` for every weight."""
+
+    release: str
+    values: State
+    protection: Protection | None
+
+    def save(self, path: Path | str) -> None:
+        protection = self.protection.model_dump() if self.protection else None
+        files.save(Path(path), "upload", to_arrays(self.values), release=self.release, protection=protection)

@@ -1,0 +1,1 @@
+"""Runs on the server. Nothing here receives a user's image."""

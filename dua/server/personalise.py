@@ -1,0 +1,36 @@
+"""From an upload to that user's model."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from dua.core.settings import HeadTraining
+from dua.models.model import Model
+from dua.models.upload import Upload
+from dua.server.heads import Rehearsal, retrain_head
+from dua.server.merge import expert_weights, merged_model
+from dua.server.release import ServerRelease
+
+
+@dataclass(frozen=True)
+class Server:
+    """A release, made ready to serve any number of users."""
+
+    release: ServerRelease
+    rehearsal: Rehearsal | None
+    head: HeadTraining
+    seed: int
+
+    @classmethod
+    def of(cls, release: ServerRelease, head: HeadTraining | None = None, seed: int = 0) -> Self:
+        head, memory = head or HeadTraining(), release.memory
+        rehearsal = Rehearsal.from_memory(memory, release.device.classes, head.draws, seed) if memory else None
+        return cls(release, rehearsal, head, seed)
+
+    def with_head(self, merged: Model) -> Model:
+        """With nothing to rehearse, the model keeps its stacked heads."""
+        if self.rehearsal is None:
+            return merged
+        return retrain_head(merged, self.release.device, self.rehearsal, self.head, self.seed)[0]
+
+    def personalise(self, upload: Upload | None) -> Model:
+        return self.with_head(merged_model(self.release, expert_weights(self.release, upload)))

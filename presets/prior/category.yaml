@@ -1,0 +1,2 @@
+# @package _global_
+users: [category1, category2, category3, category4, category5]

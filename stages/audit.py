@@ -1,0 +1,45 @@
+"""Play a curious server against the thesis's upload and the protected one."""
+
+import torch
+from PIL import Image
+
+from dua.core import files
+from dua.core.examples import load_parts, union
+from dua.core.seeds import rng
+from dua.core.settings import Privacy
+from dua.evaluation.audit import PICTURES, Audit, thumbnails
+from dua.models.release import Release
+from stages.common import paths
+from stages.common.runner import run
+from stages.common.schema import Params
+
+_VICTIMS, _KNOWN_PER_TRIAL = 1000, 5
+
+
+def main(params: Params) -> None:
+    release, trials, picked = Release.load(paths.DEVICE_RELEASE), params.audit.trials, {}
+    for kind, place in (("features", paths.set_features), ("pixels", paths.set_images)):
+        users = [load_parts(place(user)) for user in params.users]
+        for part, most in (("pile", _VICTIMS), ("score", _KNOWN_PER_TRIAL * trials)):
+            pooled = union([user[part] for user in users]).among(release.classes)
+            picked[kind, part] = pooled.sample(most, rng(params.seed, "audit", part))
+
+    results, strips = {}, [thumbnails(picked["pixels", "pile"].inputs[:PICTURES])]
+    protected = params.privacy if params.privacy.epsilon is not None else Privacy()
+    for name, privacy in (("unprotected", Privacy(epsilon=None)), ("protected", protected)):
+        audit = Audit(release, privacy, picked["features", "pile"], picked["features", "score"], trials, params.seed)
+        score, pictures = audit.reconstruction(picked["pixels", "pile"].inputs, picked["pixels", "score"].inputs)
+        attacks = {"reconstruction": score, "membership": audit.membership(), "favourites": audit.favourites()}
+        results[name] = {"epsilon": privacy.epsilon, "attacks": attacks}
+        strips.append(pictures)
+
+    grid = torch.stack([strip[: len(strips[-1])] for strip in strips])
+    low, high = grid.amin((2, 3), keepdim=True), grid.amax((2, 3), keepdim=True)
+    grid = torch.nn.functional.pad((grid - low) / (high - low + 1e-12), (1, 1, 1, 1), value=1)
+    files.write_json(paths.DETAILS / "audit/results.json", results)
+    with files.replacing(paths.DETAILS / "audit/reconstructions.png") as partial:
+        Image.fromarray((255 * grid.transpose(1, 2).flatten(2).flatten(0, 1)).byte().numpy()).save(partial, "PNG")
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,26 @@
+"""The upper bounds: the same network on all tasks at once and, for frozen photograph features, a linear probe."""
+
+from dataclasses import replace
+
+from dua.baselines.pooled import linear_probe, train_pooled
+from dua.core import files
+from dua.core.examples import join, load_parts, union
+from dua.models.model import Model
+from stages.common import paths
+from stages.common.runner import run
+from stages.common.schema import Params
+
+
+def main(params: Params) -> None:
+    kind, start = params.data.kind, Model.load(paths.expert(paths.START))
+    tasks = [load_parts(paths.task_features(task.name)) for task in params.tasks]
+    train, validation = (union([task.pop(part) for task in tasks]) for part in ("train", "validation"))
+    settings = params.train.of(kind).model_copy(update={"epochs": params.joint.of(kind)})
+    model = train_pooled(start, train, validation, settings, params.seed)
+    replace(model, tasks={"joint": model.classes}).save(paths.JOINT)
+    probed = kind == "photos" and train.inputs.ndim == 2 and len(train.classes) > 1
+    files.save(paths.PROBE, "probe", linear_probe(join([train, validation])) if probed else {})
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,14 @@
+"""Stem features of one user's images, or of an unseen or held-out set."""
+
+from stages.common import paths
+from stages.encoding import encode
+from stages.common.runner import run
+from stages.common.schema import Params
+
+
+def main(_: Params, name: str) -> None:
+    encode(paths.set_images(name), paths.set_features(name))
+
+
+if __name__ == "__main__":
+    run(main)
