@@ -41,9 +41,13 @@ stages:
         - ${item}
         # code
         - dua/core
+        - dua/datasets/categories.py
+        - dua/datasets/commons.py
+        - dua/datasets/web.py
         - dua/images/decode.py
         - dua/images/digits.py
-        - dua/images/folders.py
+        - dua/images/reading.py
+        - dua/images/similarity.py
         - stages/common
         - stages/folder.py
       outs:
@@ -71,7 +75,8 @@ stages:
       - dua/images/corruptions.py
       - dua/images/decode.py
       - dua/images/digits.py
-      - dua/images/folders.py
+      - dua/images/reading.py
+      - dua/images/similarity.py
       - stages/common
       - stages/split.py
     outs:
@@ -490,6 +495,12 @@ stages:
       - metrics/details
       - dua/report/report.html
       # code
+      - dua/core
+      - dua/learning/scoring.py
+      - dua/report/figures.py
+      - dua/report/page.py
+      - stages/common
+      - stages/report.py
     outs:
       - metrics/report.html:
           cache: false

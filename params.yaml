@@ -113,7 +113,7 @@ importance:
 privacy:
   epsilon: 1
   delta: 1.0e-05
-  per_class: 3
+  per_class: 1
 merge:
   weights: user
   sharpness: 3

@@ -22,7 +22,9 @@ _one_job = threading.Lock()
 class Mapper(Protocol):
     """Yields `job(shared, item)` once for each item, in order, with few results in memory."""
 
-    def __call__(self, job: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]) -> Iterator[Result]: ...
+    def __call__(
+        self, job: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]
+    ) -> Iterator[Result]: ...
 
 
 def in_process(job: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]) -> Iterator[Result]:

@@ -10,9 +10,9 @@ from dua.evaluation.ablation import Ablation
 from dua.models.model import Model
 from dua.server.uploads import read_upload
 from stages.common import paths
-from stages.loading import load_server
 from stages.common.runner import run
 from stages.common.schema import Params
+from stages.loading import load_server
 
 
 def main(params: Params) -> None:

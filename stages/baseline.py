@@ -49,13 +49,23 @@ def _trained(params: Params, name: str, release: Release) -> tuple[Model, files.
     if name == "centralised":
         settings = params.train.of(kind).model_copy(update={"epochs": params.joint.of(kind)})
         sent = round(images * np.prod(start.stem.architecture.preprocessing.shape))
-        return train_pooled(start, train, validation, settings, params.seed), {"labels": True, "rounds": 1, "seconds": 0, "bytes": sent}
+        return train_pooled(start, train, validation, settings, params.seed), {
+            "labels": True,
+            "rounds": 1,
+            "seconds": 0,
+            "bytes": sent,
+        }
     method, split = name.split("-")
     federation = federation if method == "fedprox" else federation.model_copy(update={"mu": 0})
     with executor() as mapper:
         model, cost = train_federated(start, train, split, params.train.of(kind), federation, params.seed, mapper)
     seconds = cost.seconds / federation.clients + _stem_seconds(release, images)
-    return model, {"labels": True, "rounds": federation.rounds, "seconds": seconds, "bytes": cost.bytes_sent // federation.clients}
+    return model, {
+        "labels": True,
+        "rounds": federation.rounds,
+        "seconds": seconds,
+        "bytes": cost.bytes_sent // federation.clients,
+    }
 
 
 def main(params: Params, name: str) -> None:

@@ -12,7 +12,12 @@ from stages.common import paths
 from stages.common.runner import run
 from stages.common.schema import Params
 
-_SOURCES = {"starter": ("rendered", "mnist"), "numbers": ("svhn", "mnist"), "scenes": ("scenes",), "folder": ("folder",)}
+_SOURCES = {
+    "starter": ("rendered", "mnist"),
+    "numbers": ("svhn", "mnist"),
+    "scenes": ("scenes",),
+    "folder": ("folder",),
+}
 _UNSEEN = {"starter": ("optdigits",), "numbers": ("optdigits", "emnist", "qmnist")}
 _CLASSES = {"starter": DIGITS, "numbers": DIGITS, "scenes": CATEGORIES}
 

@@ -8,9 +8,9 @@ from dua.core.progress import progress
 from dua.evaluation.cohort import Simulation, hard_cases, simulate, strange_pixels, writers
 from dua.executor import executor
 from stages.common import paths
-from stages.loading import load_server
 from stages.common.runner import run
 from stages.common.schema import Params
+from stages.loading import load_server
 
 _STRANGE_IMAGES = 100
 

@@ -31,7 +31,9 @@ def declared(text: str) -> str:
     def block(match: re.Match[str]) -> str:
         paths = imported_files(match[2])
         names = {(p.parent if p.parent.as_posix() in _WHOLE_FOLDERS else p).as_posix() for p in paths}
-        return match[1] + "".join(f"{match[3]}{line}\n" for line in ["# code", *(f"- {name}" for name in sorted(names))])
+        return match[1] + "".join(
+            f"{match[3]}{line}\n" for line in ["# code", *(f"- {name}" for name in sorted(names))]
+        )
 
     return _BLOCK.sub(block, text)
 

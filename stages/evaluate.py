@@ -33,7 +33,10 @@ def main(params: Params, name: str, user: str) -> None:
         counts = per_class(np.array(table["confusion"]))
         for true, row, confused in zip(table["classes"], counts, table["confusion"], strict=True):
             classes.append(key | {"class": true} | row)
-            cells += [key | {"true": true, "predicted": p, "images": n} for p, n in zip(table["classes"], confused, strict=True)]
+            cells += [
+                key | {"true": true, "predicted": p, "images": n}
+                for p, n in zip(table["classes"], confused, strict=True)
+            ]
     files.write_json(folder / "results.json", results | {"head_config": model.head.config})
     files.write_csv(folder / "per_class.csv", classes)
     files.write_csv(folder / "confusion.csv", cells)

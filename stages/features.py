@@ -2,9 +2,9 @@
 
 from dua.core.seeds import derive
 from stages.common import paths
-from stages.encoding import encode
 from stages.common.runner import run
 from stages.common.schema import Params
+from stages.encoding import encode
 
 
 def main(params: Params, task: str) -> None:

@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 
 from dua.core import files
-from dua.images.folders import find_classes
+from dua.core.walking import find_classes
 from stages.common import paths
 from stages.common.runner import run
 from stages.common.schema import Params
@@ -18,16 +18,14 @@ def _digest(path: Path) -> str:
 def main(params: Params, name: str) -> None:
     place, notes = params.folders[name], list[str]()
     if place.is_file():
-        import pooch
-
         from dua.datasets.web import fetch_manifest
 
-        classes = fetch_manifest(place, paths.FOLDERS / name / "images", pooch.os_cache("dua") / "web", notes)
+        classes = fetch_manifest(place, paths.FOLDERS / name / "images", notes)
     else:
         classes = find_classes(place)
     # The digests make `split` run again when a photograph changes.
     listed = {label: {str(path): _digest(path) for path in found if path.is_file()} for label, found in classes.items()}
-    files.write_json(paths.FOLDERS / name / "files.json", {"classes": listed, "notes": notes})
+    files.write_json(paths.FOLDERS / name / "files.json", {"classes": listed, "notes": notes, "web": place.is_file()})
 
 
 if __name__ == "__main__":

@@ -3,9 +3,9 @@
 from dua.models.model import Model, save_heads
 from dua.server.heads import retrain_head
 from stages.common import paths
-from stages.loading import load_server
 from stages.common.runner import run
 from stages.common.schema import Params
+from stages.loading import load_server
 
 
 def main(params: Params, user: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dua.core import files
-from dua.core.examples import Examples, save_parts
+from dua.core.examples import save_parts
 from dua.core.settings import Preprocessing
 from dua.datasets.catalogue import Catalogue
 from dua.datasets.photos import listed, read_folder, read_scenes
@@ -28,12 +28,13 @@ def _catalogue(params: Params, scratch: Path) -> Catalogue:
     return read_folder(data.root, params.seed) if data.name == "folder" else read_starter()
 
 
-def _own_folder(name: str, splitter: Splitter) -> Examples:
+def _own_folder(name: str, splitter: Splitter) -> Parts:
     content = files.read_json(paths.FOLDERS / name / "files.json")
     splitter.catalogue.notes.extend(content["notes"])
     if others := [label for label in content["classes"] if label not in splitter.classes]:
         splitter.catalogue.notes.append(f"{name}: left out classes that no task has: {', '.join(others)}")
-    return listed({label: list(map(Path, found)) for label, found in content["classes"].items()})
+    images = listed({label: list(map(Path, found)) for label, found in content["classes"].items()})
+    return splitter.divide(name, images, from_web=content["web"])
 
 
 def _divided(params: Params, splitter: Splitter) -> Iterator[tuple[Path, Parts]]:
@@ -42,7 +43,7 @@ def _divided(params: Params, splitter: Splitter) -> Iterator[tuple[Path, Parts]]
     profiles = builtin_profiles(list(splitter.catalogue.sources)) | params.profiles
     for name in (*params.users, *params.unseen):
         if name in params.folders:
-            yield paths.set_images(name), splitter.divide(name, _own_folder(name, splitter))
+            yield paths.set_images(name), _own_folder(name, splitter)
         elif name in params.users:
             yield paths.set_images(name), splitter.user(name, profiles[name])
         else:
@@ -54,12 +55,14 @@ def _divided(params: Params, splitter: Splitter) -> Iterator[tuple[Path, Parts]]
 def main(params: Params) -> None:
     stem, classes = params.stem.of(params.data.kind), list[str]()
     if params.earlier != paths.NO_RELEASE:
-        classes = files.load_header(params.earlier / "device/experts.safetensors", "release")["classes"]
+        classes = files.load_header(params.earlier / files.EXPERTS, "release")["classes"]
     with tempfile.TemporaryDirectory() as scratch:
         catalogue = _catalogue(params, Path(scratch))
         tasks = present_tasks(catalogue, params.tasks)
         known = tuple(dict.fromkeys(classes + [name for task in tasks.values() for name in task]))
-        splitter = Splitter(catalogue, tasks, known, Preprocessing.of(stem.backbone, stem.size), params.split, params.seed)
+        splitter = Splitter(
+            catalogue, tasks, known, Preprocessing.of(stem.backbone, stem.size), params.split, params.seed
+        )
         for path, parts in _divided(params, splitter):
             save_parts(path, parts)
     notes = [note.replace(scratch, "the archive") for note in catalogue.notes]

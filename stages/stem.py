@@ -21,7 +21,9 @@ def main(params: Params, first_task: str) -> None:
     if earlier.memory is None:
         raise DuaError(f"{params.earlier} has no class statistics, so it cannot be continued; use recipe=default")
     if earlier.device.stem.architecture != architecture:
-        raise DuaError(f"stem.{params.data.kind} must stay as in the earlier release: {earlier.device.stem.architecture}")
+        raise DuaError(
+            f"stem.{params.data.kind} must stay as in the earlier release: {earlier.device.stem.architecture}"
+        )
     earlier.device.experts[-1].save(paths.expert(paths.START))
     earlier.memory.save(paths.statistics(paths.START))
 

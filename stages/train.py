@@ -19,7 +19,9 @@ def main(params: Params, task: str, after: str) -> None:
         raise DuaError(f"the earlier release already has a task named {task}; rename the new one")
     if params.memory.keep == "statistics":
         settings = params.memory.of(kind)
-        memory = replace(Memory.load(paths.statistics(after)), settings=settings) if previous.tasks else Memory(settings)
+        memory = (
+            replace(Memory.load(paths.statistics(after)), settings=settings) if previous.tasks else Memory(settings)
+        )
     parts = load_parts(paths.task_features(task))
     expert, memory, history = train_expert(
         previous, task, parts["train"], parts["validation"], memory, params.train.of(kind), params.seed

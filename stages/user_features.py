@@ -1,9 +1,9 @@
 """Stem features of one user's images, or of an unseen or held-out set."""
 
 from stages.common import paths
-from stages.encoding import encode
 from stages.common.runner import run
 from stages.common.schema import Params
+from stages.encoding import encode
 
 
 def main(_: Params, name: str) -> None:

@@ -42,8 +42,14 @@ def client_shares(labels: np.ndarray, split: str, clients: int, seed: int) -> li
         if split == "homogeneous":
             owner[members] = (np.arange(len(members)) + (labels < label).sum()) % clients
             continue
-        shares = np.resize(_HETEROGENEOUS, clients) if split == "heterogeneous" else random.dirichlet([_CONCENTRATION] * clients)
-        owner[members] = np.searchsorted(np.cumsum(shares / shares.sum())[:-1], (np.arange(len(members)) + 0.5) / len(members))
+        shares = (
+            np.resize(_HETEROGENEOUS, clients)
+            if split == "heterogeneous"
+            else random.dirichlet([_CONCENTRATION] * clients)
+        )
+        owner[members] = np.searchsorted(
+            np.cumsum(shares / shares.sum())[:-1], (np.arange(len(members)) + 0.5) / len(members)
+        )
     return [np.flatnonzero(owner == client) for client in range(clients)]
 
 
@@ -84,5 +90,7 @@ def train_federated(
         epochs = random.integers(1 if settings.uneven else most, most + 1, len(chosen)).tolist()
         work = ((train[shares[c]], e, derive(seed, number, c)) for c, e in zip(chosen, epochs, strict=True))
         shared = _Round(model.stem, snapshot(model.trunk), snapshot(model.head), training, settings.mu)
-        nn.Sequential(*model.trunk, model.head).load_state_dict(weighted_mean(counted(mapper(_train_client, shared, work))))
+        nn.Sequential(*model.trunk, model.head).load_state_dict(
+            weighted_mean(counted(mapper(_train_client, shared, work)))
+        )
     return model, cost

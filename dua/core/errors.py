@@ -46,3 +46,9 @@ def reported() -> Iterator[None]:
     except (DuaError, OSError, ValidationError) as error:
         text = explain(error) if isinstance(error, ValidationError) else error
         sys.exit(f"error: {one_line(text)}")
+
+
+def note(notes: list[str], text: str) -> None:
+    """Tell the user now, and keep the text for the report."""
+    notes.append(one_line(text))
+    log.warning("%s", notes[-1])

@@ -16,6 +16,10 @@ from safetensors.numpy import save_file
 from dua.core.errors import DuaError
 
 FORMAT_VERSION = 1
+# The files of a release.
+EXPERTS = "device/experts.safetensors"
+SERVER_IMPORTANCE = "server/importance.safetensors"
+STATISTICS = "server/statistics.safetensors"
 Arrays = dict[str, np.ndarray]
 Row = dict[str, Any]
 
@@ -68,6 +72,16 @@ def load(path: Path, kind: str) -> tuple[Arrays, Row]:
         return {name: file.get_tensor(name) for name in names}, header
 
 
+def check_replaceable(path: Path, kind: str) -> Row | None:
+    """Refuse to write over anything but an earlier file of this kind, whose header is returned."""
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
+        return None
+    try:
+        return load_header(path, kind)
+    except DuaError as error:
+        raise DuaError(f"{path} exists and is no dua {kind} file; choose another name, or delete it") from error
+
+
 def prefixed(prefix: str, named: Mapping[str, Any]) -> dict[str, Any]:
     return {f"{prefix}/{name}": value for name, value in named.items()}
 
@@ -94,8 +108,9 @@ def read_json(path: Path) -> Any:
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return round(value, 6)
-    runs_as_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if runs_as_formula else value
+    if isinstance(value, str | Path) and str(value).lstrip().startswith(("=", "+", "-", "@")):
+        return f"./{value}" if isinstance(value, Path) else f"'{value}"  # a spreadsheet would run it as a formula
+    return value
 
 
 def print_csv(rows: Iterable[Row], stream: IO[str]) -> None:

@@ -117,7 +117,7 @@ class Importance(Settings):
 class Privacy(Settings):
     epsilon: Annotated[Amount, Field(ge=0.001, le=100)] | None = 1.0
     delta: Annotated[Amount, Field(ge=1e-12, le=0.01)] = 1e-5
-    per_class: Annotated[Count, Field(le=10_000)] = 3
+    per_class: Annotated[Count, Field(le=10_000)] = 1
 
 
 class Merging(Settings):

@@ -36,7 +36,9 @@ def _fetch(remote: Remote, folder: Path) -> Path:
         checksum = remote.md5 and f"md5:{remote.md5}"
         return Path(pooch.retrieve(remote.url, checksum, remote.name, folder, downloader=download))
     except requests.RequestException as error:
-        raise DuaError(f"could not download {remote.url} ({type(error).__name__}); check the network and {mend}") from error
+        raise DuaError(
+            f"could not download {remote.url} ({type(error).__name__}); check the network and {mend}"
+        ) from error
     except (ValueError, tarfile.TarError) as error:
         raise DuaError(f"{remote.url} sent something other than the published file; {mend}") from error
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from dua.core.errors import DuaError, listing
+from dua.core.errors import DuaError, listing, note
 from dua.core.examples import Examples
 from dua.core.seeds import derive
+from dua.core.walking import find_classes
 from dua.datasets.catalogue import Catalogue, Source
 from dua.datasets.categories import CATEGORIES
-from dua.images.folders import find_classes, note
 
 LEAST_IMAGES = 5  # per class: three to train, one to validate, one to test
 TEST_SHARE = 0.2
@@ -57,7 +57,9 @@ def read_scenes(root: Path, scratch: Path) -> Catalogue:
         note(notes, f"left out categories with too few training images: {listing(few)}")
     named = {path for part in (train, test) for paths in part.values() for path in paths}
     extra = {name: [path for path in paths if path not in named] for name, paths in present.items()}
-    source = Source(listed({name: paths for name, paths in train.items() if name not in few}), listed(test), listed(extra))
+    source = Source(
+        listed({name: paths for name, paths in train.items() if name not in few}), listed(test), listed(extra)
+    )
     sizes = (len(source.train), len(source.test), sum(map(len, present.values())))
     if sizes == _MIT67_SIZES and set(present) == set(CATEGORIES):
         title = "MIT-67 (by its layout and counts; it has no published checksum)"

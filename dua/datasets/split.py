@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dua.core.errors import DuaError, listing
+from dua.core.errors import DuaError, listing, note
 from dua.core.examples import Examples, join
 from dua.core.seeds import derive, rng
 from dua.core.settings import Preprocessing, Profile, Splitting, Task
@@ -15,7 +15,8 @@ from dua.datasets.catalogue import Catalogue
 from dua.datasets.photos import LEAST_IMAGES
 from dua.datasets.users import pile_and_score, user_images
 from dua.images.digits import prepare_digits
-from dua.images.folders import note, read_each
+from dua.images.reading import read_each
+from dua.images.similarity import NearDuplicates
 
 Parts = dict[str, Examples]
 
@@ -46,6 +47,7 @@ class Splitter:
     settings: Splitting
     seed: int
     _first_copy: dict[int, tuple[Path, str]] = field(default_factory=dict)
+    _trained_on: NearDuplicates = field(default_factory=NearDuplicates)
     _decoded: dict[Path, np.ndarray | None] = field(default_factory=dict)
 
     def task(self, name: str) -> Parts:
@@ -65,6 +67,8 @@ class Splitter:
                 )
             held = max(1, round(self.settings.validation * len(members)))
             validates[members[np.argsort(keys[members])[:held]]] = True
+        for pixels in examples.inputs if self.preprocessing.style == "photos" else ():
+            self._trained_on.add(pixels)
         self._decoded.clear()  # no user holds these
         return {"train": examples[~validates], "validation": examples[validates]}
 
@@ -72,24 +76,35 @@ class Splitter:
         sources = self.catalogue.sources
         source = sources[profile.source or next(iter(sources))]
         extra = source.extra.among(self.classes) if source.extra else None
-        images = user_images(name, profile, source.test.among(self.classes), extra, list(self.tasks.values()), self.seed)
+        images = user_images(
+            name, profile, source.test.among(self.classes), extra, list(self.tasks.values()), self.seed
+        )
         parts = self.divide(name, images)
         if profile.corruption:
             from dua.images.corruptions import corrupt  # SciPy's filters are slow to import
 
             random = rng(self.seed, "corruption", name)
-            parts = {key: part.with_inputs(corrupt(part.inputs, profile.corruption, random)) for key, part in parts.items()}
+            parts = {
+                key: part.with_inputs(corrupt(part.inputs, profile.corruption, random)) for key, part in parts.items()
+            }
         return parts
 
     def held_out(self) -> Parts:
         test = join([self._pixels(source.test.among(self.classes)) for source in self.catalogue.sources.values()])
         return {"pile": test[:0], "score": test}
 
-    def divide(self, name: str, images: Examples) -> Parts:
+    def divide(self, name: str, images: Examples, from_web: bool = False) -> Parts:
         """Users who hold the same images score on the same half."""
         readable = self._pixels(images.among(self.classes))
+        if from_web:  # the training images came from the web too, perhaps at another size
+            copies = np.array([pixels in self._trained_on for pixels in readable.inputs], bool)
+            if copies.any():
+                note(self.catalogue.notes, f"{name}: left out {copies.sum()} near-duplicates of training images")
+            readable = readable[~copies]
         if len(readable) < 2:
-            raise DuaError(f"{name} holds fewer than 2 readable images of the tasks' classes; give it more, or remove it")
+            raise DuaError(
+                f"{name} holds fewer than 2 readable images of the tasks' classes; give it more, or remove it"
+            )
         return pile_and_score(readable, rng(self.seed, "halves"))
 
     def _keys(self, purpose: str, examples: Examples) -> np.ndarray:

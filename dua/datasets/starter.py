@@ -32,7 +32,9 @@ def read_starter() -> Catalogue:
 
 def read_optdigits() -> Examples:
     table = _table("scikit-learn", "sklearn/datasets/data/digits.csv.gz")
-    return digit_examples("optdigits", np.rint(table[:, :-1] * (255 / 16)).astype(np.uint8).reshape(-1, 8, 8), table[:, -1])
+    return digit_examples(
+        "optdigits", np.rint(table[:, :-1] * (255 / 16)).astype(np.uint8).reshape(-1, 8, 8), table[:, -1]
+    )
 
 
 def _shipped(package: str, path: str) -> str:

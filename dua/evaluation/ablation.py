@@ -41,7 +41,9 @@ class Ablation:
             rows.append({"step": step, **expert_head_scores(release, hidden, score.labels), "task_unknown": unknown})
         if len(parts["pile"]):
             adapted = adapt_model(personal["own importance"], parts["pile"], self.adaptation, self.server.seed)
-            rows.append({"step": "plus adaptation", "task_unknown": accuracy(class_scores(adapted, score), score.labels)})
+            rows.append(
+                {"step": "plus adaptation", "task_unknown": accuracy(class_scores(adapted, score), score.labels)}
+            )
         bounds = {"joint training": class_scores(self.joint, score)}
         if self.probe:
             bounds["linear probe"] = score.inputs @ self.probe["weight"].T + self.probe["bias"]

@@ -64,17 +64,24 @@ def analyse(
     before = stacked(hidden).argmax(1).numpy()
     return {
         "images": len(images),
+        "tasks": list(release.tasks),
         "summary": expert_head_scores(release, hidden, labels)
         | {"task_unknown": accuracy(model.scores(hidden).numpy(), labels), "adapted": accuracy(adapted_scores, labels)},
         "tables": tables,
         "task_matrix": matrices,
         "forgetting": {kind: forgetting(matrix) for kind, matrix in matrices.items()},
-        "unseen_tasks": [row for task in unseen_tasks for row in _unseen_task(task, classes, labels, before, predictions)],
+        "unseen_tasks": [
+            row for task in unseen_tasks for row in _unseen_task(task, classes, labels, before, predictions)
+        ],
     }
 
 
 def _unseen_task(
-    task: Sequence[str], classes: tuple[str, ...], labels: np.ndarray, before: np.ndarray, after: Mapping[int, np.ndarray]
+    task: Sequence[str],
+    classes: tuple[str, ...],
+    labels: np.ndarray,
+    before: np.ndarray,
+    after: Mapping[int, np.ndarray],
 ) -> list[Row]:
     """Only this task's images, with all outputs competing."""
     members = [classes.index(name) for name in task if name in classes]

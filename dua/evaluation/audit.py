@@ -64,9 +64,13 @@ class Audit:
     def _signatures(self, images: Examples) -> Tensor:
         """What each image adds to the evidence. The attacker can compute that without noise."""
         if self.privacy.epsilon is None:
-            return torch.stack([self._evidence(self._upload(images[[i]], i)) for i in progress(range(len(images)), "audit")])
+            return torch.stack(
+                [self._evidence(self._upload(images[[i]], i)) for i in progress(range(len(images)), "audit")]
+            )
         with seeded(self.seed, "signatures"):
-            return unit_importance(self.release.experts, torch.from_numpy(images.inputs), self.release.importance.method).float()
+            return unit_importance(
+                self.release.experts, torch.from_numpy(images.inputs), self.release.importance.method
+            ).float()
 
     @cached_property
     def _known_signatures(self) -> Tensor:
@@ -76,7 +80,9 @@ class Audit:
     def _residual(self) -> Callable[[Tensor], Tensor]:
         """Removes what all images share. Under the protection's even noise, rescaling would only weaken the attack."""
         known = self._known_signatures
-        scale = 1 / (known.std(0) + 0.1 * known.std(0).mean() + 1e-12) if self.privacy.epsilon is None else torch.ones(())
+        scale = (
+            1 / (known.std(0) + 0.1 * known.std(0).mean() + 1e-12) if self.privacy.epsilon is None else torch.ones(())
+        )
         common = nn.functional.normalize(known.mean(0) * scale, dim=0)
         return lambda evidence: evidence * scale - (evidence * scale) @ common[:, None] * common
 
@@ -91,7 +97,10 @@ class Audit:
             targets = self.release.experts[0].trunk[0](torch.from_numpy(victim_pixels[: len(guesses)])).abs()
             targets = targets.view(len(guesses), 3, -1).mean(1)
         else:  # ridge regression from evidence to pixels, learned on the attacker's images
-            known, pictures = (nn.functional.normalize(self._residual(self._known_signatures)), thumbnails(known_pixels))
+            known, pictures = (
+                nn.functional.normalize(self._residual(self._known_signatures)),
+                thumbnails(known_pixels),
+            )
             evidence = nn.functional.normalize(self._residual(torch.stack([self._evidence(u) for u in uploads])))
             decoder = torch.linalg.solve(known @ known.T + 0.3 * torch.eye(len(known)), _standard(pictures))
             guesses, targets = (evidence @ known.T @ decoder).view_as(originals), originals

@@ -47,7 +47,10 @@ def hard_cases(user: str, parts: Mapping[str, Examples], strange: np.ndarray, ea
             "favourite classes": (favouring(pile, liked, random), favouring(score, liked, random)),
             "one class": (pile[pile.labels == liked[0]], score[score.labels == liked[0]]),
             "ten images": (pile.sample(10, random), score),
-            "images of no class": (pile[np.zeros(len(strange) // 2, int)].with_inputs(random.permutation(strange)[: len(strange) // 2]), score),
+            "images of no class": (
+                pile[np.zeros(len(strange) // 2, int)].with_inputs(random.permutation(strange)[: len(strange) // 2]),
+                score,
+            ),
         }
         for kind, (own, scored) in cases.items():
             yield Member(kind, name, own[:_LARGEST_PILE], scored[:_MOST_SCORED])

@@ -125,6 +125,8 @@ def _gradients(expert: Model, features: Tensor, method: Method, size: int) -> It
                 labels = (outputs.softmax(1).cumsum(1)[:, :-1] < drawn[members].to(device)).sum(1)
                 return functional.cross_entropy(outputs, labels, reduction="sum")
 
-            for name, groups, factors in group_gradients(expert.trunk, features[start:end].to(device), objective, group):
+            for name, groups, factors in group_gradients(
+                expert.trunk, features[start:end].to(device), objective, group
+            ):
                 first, last, _ = groups.indices((end - start) // group)
                 yield name, slice(start + first * group, start + last * group), factors

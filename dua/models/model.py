@@ -91,7 +91,7 @@ class Model:
         )
 
     def save(self, path: Path | str) -> None:
-        files.save(Path(path), "model", self.stem.arrays() | self.arrays(), **self.stem.header(), **self.header())
+        save_model(Path(path), self.stem, self.arrays(), self.header())
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
@@ -100,6 +100,10 @@ class Model:
             return cls.from_file(Stem.from_file(arrays, header), arrays, header)
         except (KeyError, TypeError, RuntimeError) as error:
             raise DuaError(f"{path} lacks parts of a model; copy it again") from error
+
+
+def save_model(path: Path, stem: Stem, arrays: files.Arrays, header: files.Row) -> None:
+    files.save(path, "model", stem.arrays() | arrays, **stem.header(), **header)
 
 
 def save_heads(path: Path, heads: Mapping[int, Head]) -> None:

@@ -16,8 +16,6 @@ from dua.models.heads import Head
 from dua.models.model import Model, Tasks
 from dua.models.stem import Stem
 
-_FILE = "experts.safetensors"
-
 
 @dataclass(frozen=True)
 class Release:
@@ -71,7 +69,7 @@ class Release:
 
     def save(self, folder: Path) -> None:
         arrays, header = self._contents()
-        path = folder / "device" / _FILE
+        path = folder / files.EXPERTS
         files.save(path, "release", arrays, classes=self.classes, fingerprint=self.fingerprint, **header)
 
     @classmethod
@@ -86,7 +84,7 @@ class Release:
 
 
 def release_file(folder: Path) -> Path:
-    for path in (folder / "device" / _FILE, folder / _FILE, folder):
+    for path in (folder / files.EXPERTS, folder / Path(files.EXPERTS).name, folder):
         if path.is_file():
             return path
     raise DuaError(f"{folder} is no release; give a study's models/release folder, or its device folder")

@@ -84,7 +84,9 @@ class Memory:
             own = [gaussian for gaussian in self.gaussians if gaussian.name == name]
             ends = np.rint(each * np.cumsum([0, *(g.weight for g in own)]) / sum(g.weight for g in own)).astype(int)
             for gaussian, count in zip(own, np.diff(ends).tolist(), strict=True):
-                features = torch.addcmul(gaussian.mean, torch.randn(count, len(gaussian.mean)), spread * gaussian.residual)
+                features = torch.addcmul(
+                    gaussian.mean, torch.randn(count, len(gaussian.mean)), spread * gaussian.residual
+                )
                 shares = [(gaussian.factors, 1 - pooling)] + ([(self._pooled, pooling)] if pooling else [])
                 for factors, share in shares:
                     features.addmm_(torch.randn(count, len(factors)), factors, alpha=spread * share**0.5)

@@ -33,7 +33,9 @@ def expert_weights(release: ServerRelease, upload: Upload | None) -> list[State]
     if upload and upload.protection:
         units = denoise(upload.values["units"], upload.protection.noise, release.prior).view(len(experts), -1)
         layout, _ = unit_layout(experts[0].trunk)
-        shapes = {name: (-1,) + (1,) * (p.dim() - 1) if p.dim() else () for name, p in experts[0].trunk.named_parameters()}
+        shapes = {
+            name: (-1,) + (1,) * (p.dim() - 1) if p.dim() else () for name, p in experts[0].trunk.named_parameters()
+        }
         importance = [{name: row[units].view(shapes[name]) for name, units in layout.items()} for row in units]
     else:
         importance = [under(str(i), upload.values if upload else release.importance) for i in range(len(experts))]
@@ -48,7 +50,9 @@ def merged_model(release: ServerRelease, weights: Sequence[Weight]) -> Model:
     with torch.no_grad():
         state = weighted_mean((e.trunk.state_dict(), w) for e, w in zip(device.experts, weights, strict=False))
     origin = {"release": device.fingerprint}
-    return Model(device.stem, device.stem.trunk(state), device.stacked_head(), device.classes, device.tasks, origin=origin)
+    return Model(
+        device.stem, device.stem.trunk(state), device.stacked_head(), device.classes, device.tasks, origin=origin
+    )
 
 
 def chosen_weights(release: ServerRelease, upload: Upload, choice: str) -> Sequence[Weight]:

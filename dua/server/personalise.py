@@ -1,6 +1,8 @@
 """From an upload to that user's model."""
 
+import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from dua.core.settings import HeadTraining
@@ -25,6 +27,15 @@ class Server:
         head, memory = head or HeadTraining(), release.memory
         rehearsal = Rehearsal.from_memory(memory, release.device.classes, head.draws, seed) if memory else None
         return cls(release, rehearsal, head, seed)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of all that a model depends on besides its upload."""
+        release = self.release
+        digest = hashlib.sha256(repr((release.device.fingerprint, release.sharpness, self.head, self.seed)).encode())
+        for tensor in (*release.prior, *(self.rehearsal.train if self.rehearsal else ())):
+            digest.update(tensor.numpy().tobytes())
+        return digest.hexdigest()
 
     def with_head(self, merged: Model) -> Model:
         """With nothing to rehearse, the model keeps its stacked heads."""

@@ -19,7 +19,6 @@ from dua.models.release import Release
 from dua.models.runtime import State, seeded, to_arrays, to_state
 from dua.server.memory import Memory
 
-_IMPORTANCE, _STATISTICS = "server/importance.safetensors", "server/statistics.safetensors"
 _DIRECTIONS, _PRIOR_IMAGES = 32, 1000
 
 
@@ -66,18 +65,18 @@ class ServerRelease:
         self.device.save(folder)
         arrays = files.prefixed("weights", self.importance) | files.prefixed("prior", self.prior._asdict())
         header = {"release": self.device.fingerprint, "sharpness": self.sharpness, "statistics": bool(self.memory)}
-        files.save(folder / _IMPORTANCE, "importance", to_arrays(arrays), **header)
+        files.save(folder / files.SERVER_IMPORTANCE, "importance", to_arrays(arrays), **header)
         if self.memory:
-            self.memory.save(folder / _STATISTICS)
+            self.memory.save(folder / files.STATISTICS)
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:
         folder, release = Path(folder), Release.load(folder)
-        if not (folder / _IMPORTANCE).is_file():
+        if not (folder / files.SERVER_IMPORTANCE).is_file():
             raise DuaError(f"{folder} is only the devices' part; give the release that has device/ and server/")
-        arrays, header = files.load(folder / _IMPORTANCE, "importance")
+        arrays, header = files.load(folder / files.SERVER_IMPORTANCE, "importance")
         if header["release"] != release.fingerprint:
             raise DuaError(f"device/ and server/ in {folder} are from different releases; copy the release again")
-        state, memory = to_state(arrays), Memory.load(folder / _STATISTICS) if header["statistics"] else None
+        state, memory = to_state(arrays), Memory.load(folder / files.STATISTICS) if header["statistics"] else None
         prior = UnitPrior(**files.under("prior", state))
         return cls(release, files.under("weights", state), prior, header["sharpness"], memory)

@@ -75,5 +75,7 @@ def _filters(patches: Tensor, count: int, damping: float, signed: bool) -> Tenso
     for _ in range(6):
         responses = white @ centres.T
         nearest = (responses if signed else responses.abs()).argmax(1)
-        centres = functional.normalize((1e-3 * centres).index_add(0, nearest, white * responses.gather(1, nearest[:, None])))
+        centres = functional.normalize(
+            (1e-3 * centres).index_add(0, nearest, white * responses.gather(1, nearest[:, None]))
+        )
     return centres @ whitening

@@ -1,0 +1,3 @@
+from dua.cli import main
+
+main()
