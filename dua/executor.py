@@ -2,6 +2,7 @@
 
 import os
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -49,7 +50,8 @@ def executor(scheduler: str | None = None) -> Iterator[Mapper]:
 
     def on_cluster(job: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]) -> Iterator[Result]:
         # A task, not scattered data, so that the scheduler can bring it back after a loss.
-        held = client.submit(_Sealed.open, _Sealed(shared), pure=False)
+        with warnings.catch_warnings(action="ignore"):  # Dask warns of its size
+            held = client.submit(_Sealed.open, _Sealed(shared), pure=False)
         upcoming, running = iter(items), deque[Any]()
         window, threads = 4 * max(1, len(client.nthreads())), torch.get_num_threads()
         while True:

@@ -34,7 +34,7 @@ def _task_faults(params: Params) -> Iterator[str]:
         if task.after != before:
             yield f"tasks: {task.name} has `after: {task.after}` but follows {before}; write `after: {before}`"
         if known and (lacking := [name for name in task.classes if name not in known]):
-            yield f"tasks: {task.name} names {listing(lacking)}, which data={params.data.name} lacks; choose tasks for this data"
+            yield f"tasks: {task.name} names {listing(lacking)}, which data={params.data.name} lacks; take them out"
         before = task.name
     if params.earlier == paths.NO_RELEASE and len({name for task in params.tasks for name in task.classes}) < 2:
         yield "tasks: a classifier needs at least two classes"

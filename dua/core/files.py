@@ -114,8 +114,9 @@ def _cell(value: Any) -> Any:
 
 
 def print_csv(rows: Iterable[Row], stream: IO[str]) -> None:
-    writer = csv.writer(stream, lineterminator="\n")
+    plain, quoted = (csv.writer(stream, lineterminator="\n", quoting=q) for q in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL))
     for index, row in enumerate(rows):
+        writer = quoted if any("\r" in str(value) for value in row.values()) else plain  # which would leave it bare
         if index == 0:
             writer.writerow(map(_cell, row))
         writer.writerow(map(_cell, row.values()))

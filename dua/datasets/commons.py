@@ -36,7 +36,8 @@ class Commons:
         query = {
             "action": "query", "format": "json", "formatversion": "2", "generator": "search", "gsrnamespace": "6",
             "gsrsearch": f"filetype:bitmap {words}", "gsrlimit": "50", "prop": "imageinfo",
-            "iiprop": "url|mime|size|extmetadata", "iiurlwidth": "330", "iiextmetadatafilter": "LicenseShortName|Artist",
+            "iiprop": "url|mime|size|extmetadata", "iiurlwidth": "330",
+            "iiextmetadatafilter": "LicenseShortName|Artist",
         }  # fmt: skip
         continuation: Row = {}
         for _ in range(_MOST_PAGES):

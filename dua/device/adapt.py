@@ -55,7 +55,8 @@ def _correction(model: Model, features: np.ndarray) -> Correction | None:
     # Self-training repays its noise with many images, or where the style has cost much confidence.
     plenty = _ramp(images / classes, 20, 100)
     strange = _ramp(relative_confidence(scores), 0.9, 0.8) * _ramp(images / classes, 3, 6)
-    strength = _STYLE_WEIGHT * max(plenty, strange)
+    sound = _ramp(float(calibration.confidence), 0.7, 0.8)  # a weak model would only confirm its errors
+    strength = _STYLE_WEIGHT * max(plenty, strange) * sound
     if not strength:
         return Correction(torch.zeros_like(calibration.centroids), shift) if shift.any() else None
     sample = torch.randperm(images)[:_STYLE_IMAGES]

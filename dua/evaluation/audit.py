@@ -21,7 +21,7 @@ from dua.models.runtime import seeded
 from dua.models.upload import Upload
 
 MEMBERS, FAN_IMAGES, FAVOURITES, PICTURES = 20, 100, 3, 8
-_THUMBNAIL = 32
+_THUMBNAIL, _SAMPLED_WEIGHTS = 32, 30_000
 
 
 def auc(positive: np.ndarray, negative: np.ndarray) -> float:
@@ -52,14 +52,15 @@ class Audit:
     seed: int
 
     def _upload(self, images: Examples, *trial: object) -> Upload:
-        return make_upload(self.release, images.inputs, self.privacy, derive(self.seed, "audit", *trial))
+        return make_upload(self.release, images, self.privacy, derive(self.seed, "audit", *trial))
 
     def _evidence(self, upload: Upload) -> Tensor:
-        """A protected upload whole. Of an unprotected one, the sum for each unit and for each input of a layer."""
+        """A protected upload whole. Of an unprotected one, sums by unit and by input, and a sample of weights."""
         if upload.protection:
             return upload.values["units"]
         matrices = [value.flatten(1) for value in upload.values.values() if value.dim() > 1]
-        return torch.cat([matrix.sum(axis) for matrix in matrices for axis in (0, 1)])
+        stride = sum(matrix.numel() for matrix in matrices) // _SAMPLED_WEIGHTS | 1
+        return torch.cat([part for m in matrices for part in (m.sum(0), m.sum(1), m.flatten()[::stride])])
 
     def _signatures(self, images: Examples) -> Tensor:
         """What each image adds to the evidence. The attacker can compute that without noise."""

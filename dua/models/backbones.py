@@ -1,5 +1,6 @@
 """Cut any timm model into a frozen front and a trained back."""
 
+import inspect
 from typing import Any
 
 import timm
@@ -57,7 +58,7 @@ class _PathTracer(fx.Tracer):
     """Opens only the modules that contain the cut, so the others need not be traceable."""
 
     def __init__(self, cut: str) -> None:
-        super().__init__()
+        super().__init__(autowrap_functions=tuple(filter(inspect.isfunction, vars(timm.layers).values())))
         self.cut = cut
 
     def is_leaf_module(self, module: nn.Module, name: str) -> bool:

@@ -23,7 +23,9 @@ class Head(nn.Module):
         """`members[c, r]` is 1 where row r of `weight` speaks for class c."""
         super().__init__()
         self.config = config
-        self.weight = nn.Parameter(weight.detach().clone(memory_format=torch.contiguous_format), requires_grad=config != 5)
+        self.weight = nn.Parameter(
+            weight.detach().clone(memory_format=torch.contiguous_format), requires_grad=config != 5
+        )
         self.bias = nn.Parameter(bias.detach().clone(), requires_grad=config != 5)
         self.register_buffer("members", members)
         if config >= 5:

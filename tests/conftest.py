@@ -1,0 +1,59 @@
+import os
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # test files run side by side
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from dua import cli
+from tests.support import learned
+
+settings.register_profile(
+    "quick", max_examples=25, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _own_state(tmp_path, monkeypatch):
+    monkeypatch.setenv("DUA_PRIVACY_RECORD", str(tmp_path / "privacy.json"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.delenv("DUA_SCHEDULER", raising=False)
+
+
+@pytest.fixture(scope="session")
+def default(tmp_path_factory):
+    return learned("default", tmp_path_factory.mktemp("default"))
+
+
+@pytest.fixture(scope="session")
+def thesis(tmp_path_factory):
+    return learned("thesis", tmp_path_factory.mktemp("thesis"))
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def dua(capsys, caplog, monkeypatch):
+    """The command, in this process."""
+
+    def run(*arguments: str | Path) -> Outcome:
+        monkeypatch.setattr(sys, "argv", ["dua", *map(str, arguments)])
+        caplog.clear()
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        code, printed = stop.value.code, capsys.readouterr()
+        message = f"{code}\n" if isinstance(code, str) else ""
+        logged = "".join(f"{line}\n" for line in caplog.messages)
+        return Outcome(1 if message else code or 0, printed.out, logged + printed.err + message)
+
+    return run

@@ -1,0 +1,143 @@
+import csv
+import io
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw
+
+from dua.core.errors import DuaError
+from dua.core.files import print_csv, replacing
+from dua.core.settings import Preprocessing
+from dua.core.walking import find_classes, find_files
+from dua.datasets.users import CORRUPTION_NAMES
+from dua.device.images import predict
+from dua.images.corruptions import CORRUPTIONS, corrupt
+from dua.images.decode import MAX_BYTES
+from dua.images.digits import prepare_digits
+from dua.images.reading import read_each, read_image
+from tests.support import photograph, save, starter
+
+PHOTOS = Preprocessing(style="photos", size=32)
+COLOUR, GREY = photograph(0), photograph(0).convert("L")
+
+
+def turned(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    return {"exif": exif.tobytes()}
+
+
+def with_hole():
+    """Its transparent pixels hide black."""
+    image, clean = COLOUR.convert("RGBA"), COLOUR.copy()
+    image.paste((0, 0, 0, 0), (30, 10, 60, 50))
+    clean.paste("white", (30, 10, 60, 50))
+    return image, clean
+
+
+SIXTEEN_BITS = Image.fromarray(np.asarray(GREY).astype(np.uint16) * 257)
+FORMS = {
+    **{kind: (COLOUR, COLOUR, kind, {}) for kind in ("JPEG", "WEBP", "BMP", "TIFF", "GIF", "HEIF")},
+    **{f"turned {k}": (COLOUR.rotate(90, expand=True), COLOUR, k, turned(6)) for k in ("JPEG", "PNG", "TIFF", "HEIF")},
+    "grey": (GREY, GREY, "JPEG", {}),
+    "palette": (COLOUR.quantize(), COLOUR, "PNG", {}),
+    "CMYK": (COLOUR.convert("CMYK"), COLOUR, "JPEG", {}),
+    "16-bit PNG": (SIXTEEN_BITS, GREY, "PNG", {}),
+    "16-bit TIFF": (SIXTEEN_BITS, GREY, "TIFF", {}),
+    "transparent": (*with_hole(), "PNG", {}),
+    "camera size": (COLOUR.resize((3000, 2000)), COLOUR, "JPEG", {}),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_photograph_as_people_have_it_reads_as_its_clean_twin(form, tmp_path):
+    image, clean, kind, options = FORMS[form]
+    pixels = read_image(save(image, tmp_path / "été 写真.JpG", kind, **options), PHOTOS)
+    expected = read_image(save(clean.convert("RGB"), tmp_path / "clean.png"), PHOTOS)
+    assert np.abs(pixels.astype(int) - expected).mean() < 3
+
+
+def test_hidden_and_system_files_change_nothing(tmp_path):
+    kept = [save(COLOUR, tmp_path / name, "PNG") for name in ("007/deep/er/a", "cafe\u0301/b.txt", "no/c.PNG")]
+    for name in (".ipynb_checkpoints/a.png", "no/._c.PNG", "no/Thumbs.db", "__MACOSX/no/c.png", "no/@eaDir/t.png"):
+        save(COLOUR, tmp_path / name, "PNG")
+    (tmp_path / "no/loop").symlink_to(tmp_path / "no")
+    assert find_classes(tmp_path) == dict(zip(("007", "caf\u00e9", "no"), ([path] for path in kept), strict=True))
+
+
+def test_broken_files_are_named_and_counted(tmp_path):
+    whole = save(COLOUR, tmp_path / "good.jpg").read_bytes()
+    for name, content in {"cut.jpg": whole[: len(whole) * 3 // 4], "empty.jpg": b"", "page.jpg": b"<html>"}.items():
+        (tmp_path / name).write_bytes(content)
+    notes = []
+    assert [path.name for path, _ in read_each(find_files([tmp_path]), PHOTOS, notes)] == ["good.jpg"]
+    assert [name in note for name, note in zip(("cut", "empty", "page", "3 of 4"), notes, strict=True)] == [True] * 4
+
+
+def test_limits_are_enforced_before_decoding(tmp_path):
+    content = save(COLOUR, tmp_path / "vast.png").read_bytes()
+    chunk = b"IHDR" + struct.pack(">II", 16_000, 16_000) + content[24:29]
+    (tmp_path / "vast.png").write_bytes(content[:12] + chunk + struct.pack(">I", zlib.crc32(chunk)) + content[33:])
+    with save(COLOUR, tmp_path / "heavy.png").open("r+b") as file:
+        file.truncate(MAX_BYTES + 1)
+    for name, message in (("vast.png", "250 million pixels"), ("heavy.png", "1 GiB")):
+        with pytest.raises(DuaError, match=message):
+            read_image(tmp_path / name, PHOTOS)
+
+
+@pytest.mark.parametrize(("side", "page"), [(28, (28, 28)), (90, (140, 100)), (500, (1700, 2300))])
+def test_digit_models_read_scans_of_any_size(default, side, page, tmp_path):
+    digits, random = starter().sources["mnist"].test[::50], np.random.default_rng(0)
+    for index, pixels in enumerate(digits.inputs):
+        ink = Image.new("L", page)
+        ink.paste(Image.fromarray(pixels[..., 0]).resize((side, side)), ((page[0] - side) // 3, page[1] - side))
+        if side > 28:
+            ImageDraw.Draw(ink).point((page[0] - 3, 2), 255)  # dust
+        paper = 255 if side == 28 else 235 + np.linspace(-8, 8, page[0]) + random.normal(0, 2, page[::-1])
+        save(Image.fromarray((paper * (1 - np.asarray(ink) / 300)).astype(np.uint8)), tmp_path / f"{index:02}.bmp")
+    assert np.mean([int(p.label) for p in predict(default.server.personalise(None), tmp_path)] == digits.labels) >= 0.95
+    spec = Preprocessing(style="thesis-digits", size=28)
+    for path, clean in zip(find_files([tmp_path]), prepare_digits(digits.inputs, spec), strict=True):
+        assert np.corrcoef(read_image(path, spec).ravel(), clean.ravel())[0, 1] > 0.75
+
+
+def test_the_thesis_crops_svhn_and_leaves_mnist_alone():
+    spec, mnist = Preprocessing(style="thesis-digits", size=28), starter().sources["mnist"].test.inputs[:5]
+    street = np.random.default_rng(0).integers(0, 250, (5, 32, 32, 3), np.uint8)
+    assert (prepare_digits(street, spec) == street[:, 2:30, 2:30].transpose(0, 3, 1, 2)).all()
+    assert (prepare_digits(mnist, spec) == mnist.transpose(0, 3, 1, 2)).all()
+
+
+def test_ten_corruptions_each_change_a_photograph_in_its_own_way():
+    images = np.asarray(photograph(1, (128, 128))).transpose(2, 0, 1)[None]
+    corrupted = [corrupt(images, name, np.random.default_rng(0)) for name in CORRUPTION_NAMES]
+    assert tuple(CORRUPTIONS) == CORRUPTION_NAMES
+    assert len({pixels.tobytes() for pixels in (images, *corrupted)}) == 11
+    assert all(np.corrcoef(pixels.ravel(), images.ravel())[0, 1] > 0.4 for pixels in corrupted)
+
+
+@given(st.text(st.sampled_from('=+-@ ,"\n\r\tä07'), min_size=1))
+def test_names_stay_text_in_csv(name):
+    stream = io.StringIO()
+    print_csv([{"path": Path(name), "label": name, "change": -0.5}], stream)
+    (row,) = csv.DictReader(io.StringIO(stream.getvalue(), newline=""))
+    assert (Path(row["path"]), row["label"].removeprefix("'"), row["change"]) == (Path(name), name, "-0.5")
+    assert not any(row[key].lstrip().startswith(tuple("=+-@")) for key in ("path", "label"))
+
+
+def test_an_interrupted_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "model").write_text("old")
+
+    def write_and_stop():
+        with replacing(tmp_path / "model") as partial:
+            partial.write_text("half")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write_and_stop()
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

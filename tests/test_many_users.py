@@ -1,0 +1,89 @@
+import numpy as np
+import psutil
+import pytest
+import torch
+from distributed import LocalCluster
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dua.baselines.federated import client_shares, train_federated
+from dua.baselines.pooled import linear_probe
+from dua.core.examples import union
+from dua.core.settings import Federation, Privacy, Training
+from dua.device.upload import make_upload
+from dua.evaluation.cohort import Simulation, hard_cases, simulate
+from dua.evaluation.scores import class_scores
+from dua.executor import executor, in_process
+from dua.learning.scoring import accuracy
+from dua.server.batch import merge_uploads, model_paths
+from tests.support import examples_of
+
+TRAINING = Training(rate=0.002, batch=128, epochs=1)
+FEDERATION = Federation(clients=4, rounds=2, local_epochs=2, participation=1, uneven=False, mu=0)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as running:
+        yield running
+
+
+def federated(default, split="random", mapper=in_process, **changes):
+    train, start = union([task["train"] for task in default.tasks]), default.release.device.experts[0]
+    return train_federated(start, train, split, TRAINING, FEDERATION.model_copy(update=changes), 0, mapper)
+
+
+@given(st.sampled_from(["homogeneous", "heterogeneous", "random"]), st.integers(1, 30), st.integers(0, 9))
+def test_every_image_goes_to_one_client(split, clients, seed):
+    shares = client_shares(np.arange(90) % 7, split, clients, seed)
+    assert (len(shares), sorted(np.concatenate(shares))) == (clients, list(range(90)))
+
+
+@pytest.mark.parametrize(("split", "each"), [("homogeneous", [20] * 5), ("heterogeneous", [20, 30, 10, 15, 25])])
+def test_the_thesis_shares_of_each_class(split, each):
+    labels = np.arange(300) % 3
+    assert [np.bincount(labels[share]).tolist() for share in client_shares(labels, split, 5, 0)] == [
+        [n] * 3 for n in each
+    ]
+
+
+def test_fedavg_learns_fedprox_holds_back_and_sampling_sends_less(default):
+    (plain, cost), score = federated(default), default.users["mnist"]["score"]
+    held, (_, sampled) = federated(default, mu=10)[0], federated(default, participation=0.5, uneven=True)
+    start = default.release.device.experts[0].trunk[1].weight
+    assert accuracy(class_scores(plain, score), score.labels) > 0.9
+    assert (held.trunk[1].weight - start).norm() < 0.3 * (plain.trunk[1].weight - start).norm()
+    assert cost.bytes_sent == 2 * sampled.bytes_sent == 4 * 2 * 4 * (257 * 1024 + 1025 * 10)
+
+
+@pytest.mark.parametrize("classes", ["ab", "abc"])
+def test_the_probe_has_a_row_for_each_class(classes):
+    labels = np.arange(24) % len(classes)
+    probe = linear_probe(examples_of(5 * np.eye(3)[labels], labels, classes))
+    assert accuracy(5 * np.eye(3)[labels] @ probe["weight"].T + probe["bias"], labels) == 1
+
+
+def test_a_killed_worker_loses_no_user_and_repeats_none(default, cluster, tmp_path):
+    uploads = [tmp_path / f"inbox/{user:02}" for user in range(24)]
+    for seed, path in enumerate(uploads):
+        make_upload(default.release.device, default.users["mnist"]["pile"][:20], Privacy(), seed).save(path)
+    list(merge_uploads(default.server, model_paths(uploads, tmp_path / "here")))
+    done = []
+    with executor(cluster.scheduler_address) as mapper:
+        for outcome in merge_uploads(default.server, model_paths(uploads, tmp_path / "there"), mapper):
+            done.append((outcome.upload, outcome.status))
+            if len(done) == 12:
+                psutil.Process(cluster.workers[0].pid).kill()
+    assert done == [(path, "merged") for path in uploads]
+    for path in uploads:
+        assert (tmp_path / "here" / path.name).read_bytes() == (tmp_path / "there" / path.name).read_bytes()
+
+
+def test_cohorts_and_clients_are_identical_on_a_cluster(default, cluster):
+    simulation, user = Simulation(default.server, Privacy(), "unlabeled"), default.users["optdigits"]
+    members = list(hard_cases("user", user, np.eye(20, 256, dtype=np.float32), 1, 0))
+    with executor(cluster.scheduler_address) as mapper:
+        assert list(mapper(simulate, simulation, members)) == list(in_process(simulate, simulation, members))
+        there = federated(default, mapper=mapper)[0]
+    torch.testing.assert_close(there.trunk.state_dict(), federated(default)[0].trunk.state_dict(), rtol=0, atol=0)

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dua.core.settings import HeadTraining, Privacy
+from dua.device.upload import make_upload
+from dua.evaluation.scores import class_scores
+from dua.learning.averaging import weighted_mean
+from dua.learning.scoring import accuracy
+from dua.models.heads import Head
+from dua.models.runtime import snapshot
+from dua.server.heads import Rehearsal, retrain_head
+from dua.server.merge import denoise, expert_weights, merged_model
+from tests.support import timm_model
+
+
+@given(st.integers(1, 5), st.integers(0, 100))
+def test_against_a_loop_in_float64(experts, seed):
+    random = np.random.default_rng(seed)
+    weights = random.normal(size=(experts, 12)).astype(np.float32)
+    importance = random.exponential(size=(experts, 12)) * (random.random((experts, 12)) < 0.5)
+    pairs = [({"w": torch.tensor(w)}, {"w": torch.tensor(i)}) for w, i in zip(weights, importance, strict=True)]
+    expected = [np.average(w, weights=i if i.any() else None) for w, i in zip(weights.T, importance.T, strict=True)]
+    np.testing.assert_allclose(weighted_mean(pairs)["w"], expected, rtol=1e-5, atol=1e-6)
+
+
+def test_federated_averaging_covers_buffers_and_keeps_counters_whole():
+    states = [{"mean": torch.tensor([value]), "count": torch.tensor(count)} for value, count in ((0.0, 3), (4.0, 8))]
+    merged = weighted_mean(zip(states, (3.0, 1.0), strict=True))
+    assert (merged["mean"].item(), merged["count"].item(), merged["count"].dtype) == (1, 8, torch.int64)
+
+
+def test_merged_variances_stay_positive():
+    trunk = timm_model("test_resnet", "input").trunk
+    unimportant = {name: torch.zeros_like(value) for name, value in trunk.named_parameters()}
+    merged = weighted_mean([(snapshot(trunk), unimportant)] * 2)
+    assert min(float(value.min()) for name, value in merged.items() if name.endswith("running_var")) >= 0.5
+
+
+def test_the_thesis_merge_up_to_each_task(thesis):
+    release = thesis.release
+    upload = make_upload(release.device, thesis.users["mnist"]["pile"], Privacy(epsilon=None))
+    for count in (2, 3):
+        omega = torch.stack([upload.values[f"{t}/3.weight"] for t in range(count)]).double()
+        weights = torch.stack([expert.trunk[3].weight.data for expert in release.device.experts[:count]]).double()
+        expected = torch.where(omega.sum(0) > 0, (omega * weights).sum(0) / omega.sum(0), weights.mean(0))
+        merged = merged_model(release, expert_weights(release, upload)[:count])
+        torch.testing.assert_close(merged.trunk[3].weight.data, expected.float())
+
+
+def test_swapping_two_users_models_changes_their_scores(thesis):
+    piles = [thesis.users[user]["pile"] for user in ("rendered", "mnist")]
+    models = [thesis.server.personalise(make_upload(thesis.release.device, p, Privacy(epsilon=None))) for p in piles]
+    score = thesis.users["rendered"]["score"]
+    assert len({accuracy(class_scores(model, score), score.labels) for model in models}) == 2
+
+
+def test_fewer_images_fall_back_smoothly_to_the_servers_importance(default):
+    prior = default.release.prior
+    user = prior.mean + 0.1 * prior.directions[0]
+    moves = [float((denoise(images * user, 5.0, prior) - prior.mean).norm()) for images in (0, 1, 10, 100, 10_000)]
+    assert moves == sorted(moves)
+    assert moves[0] == 0
+    assert moves[2] < 0.01 < 0.09 < moves[-1] < 0.11
+
+
+@pytest.mark.parametrize(("config", "expected"), [(1, [2, 5]), (2, [3, 5]), (3, [4, 5]), (5, [2, 5]), (6, [2, 5])])
+def test_outputs_of_one_class_are_combined(config, expected):
+    head = Head.stacked(config, torch.eye(3), torch.zeros(3), owners=[0, 1, 0])
+    assert head(torch.tensor([[1.0, 5.0, 3.0]])).tolist() == [expected]
+
+
+def test_each_of_six_heads_beats_the_stacked_ones_and_trains_what_it_should(thesis):
+    release, score = thesis.release.device, thesis.users["mnist"]["score"]
+    merged, rehearsal = thesis.server.personalise(None), Rehearsal.from_tasks(thesis.tasks, release.classes)
+    settings = HeadTraining(config="best", epochs=10, rate=0.02, batch=256, smoothing=0)
+    model, heads = retrain_head(merged, release, rehearsal, settings, 0)
+    hidden, before = merged.hidden(score.inputs), accuracy(class_scores(merged, score), score.labels)
+    assert list(heads) == [1, 2, 3, 4, 5, 6]
+    for config, head in heads.items():
+        assert accuracy(head(hidden).detach().numpy(), score.labels) > before + 0.1
+        assert torch.equal(head.weight, merged.head.weight) == (config == 5)
+    assert model.trunk is merged.trunk

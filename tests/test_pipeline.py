@@ -1,0 +1,128 @@
+"""One small study on the real DVC. Each test starts from its first commit, and DVC's run cache spares repeats."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from dua.models.model import Model
+from dua.study import init_study
+from tests.support import ROOT, dvc, editing, shell
+
+
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    folder, traces = tmp_path_factory.mktemp("pipeline") / "study", tmp_path_factory.mktemp("traces")
+    init_study(folder)
+    with editing(folder) as params:
+        params |= {"tasks": params["tasks"][:2], "users": ["rendered"], "unseen_tasks": [[1, 3]]}
+        params["audit"]["trials"], params["cohort"]["hard_cases"], params["train"]["digits"]["epochs"] = 2, 1, 1
+    tracing = {"PYTHONPATH": str(ROOT / "tests/tracing"), "PYTHONDONTWRITEBYTECODE": "1", "STAGE_TRACES": str(traces)}
+    dvc(folder, "repro", env=tracing)
+    shell(folder, "git", "add", ".")
+    shell(folder, "git", "commit", "-m", "First run")
+    return folder, {path.name: json.loads(path.read_text()) for path in traces.iterdir()}
+
+
+@pytest.fixture
+def study(first_run):
+    folder = first_run[0]
+    yield folder
+    if shell(folder, "git", "status", "--porcelain").stdout:
+        shell(folder, "git", "reset", "--hard")
+        dvc(folder, "checkout", "--force")
+
+
+def summary(folder):
+    return json.loads((folder / "metrics/summary.json").read_text())
+
+
+def test_the_outputs(study):
+    scores = summary(study)
+    assert list(scores["users"]["rendered"]) == ["task_known", "stacked", "task_unknown", "adapted"]
+    assert list(scores["unseen"]["optdigits"]) == ["stacked", "task_unknown", "adapted"]
+    assert 0.9 < scores["users"]["rendered"]["task_unknown"] <= 1
+    report = (study / "metrics/report.html").read_text()
+    assert "drawn from fonts" in report
+    assert "not protected" not in report
+    assert 'src="http' not in report
+    models = [path for path in (study / "models").rglob("*.safetensors") if "release" not in path.parts]
+    assert len([Model.load(path) for path in models]) == 7
+
+
+def test_nothing_runs_twice_even_with_bytecode_about(study):
+    shell(study, "python", "-m", "compileall", "-q", "dua", "stages")
+    assert dvc(study, "repro") == set()
+
+
+def test_stages_read_only_what_they_declare(study, first_run):
+    locked = yaml.safe_load((study / "dvc.lock").read_text())["stages"]
+    assert first_run[1].keys() == locked.keys()
+    for stage, trace in first_run[1].items():
+        declared = [Path(dep["path"]) for dep in locked[stage]["deps"]] + [Path("params.yaml"), Path("dvc.yaml")]
+        read = [Path(path) for path in trace["read"] if not path.endswith("__init__.py")]
+        assert Path(f"stages/{locked[stage]['cmd'].split()[2].removeprefix('stages.')}.py") in read
+        assert [path for path in read if not any(map(path.is_relative_to, declared))] == [], stage
+
+
+def test_stages_import_no_heavy_library_that_they_do_not_use(first_run):
+    for stage, trace in first_run[1].items():
+        unwanted = {"timm", "torchvision", "torch._dynamo", "sklearn", "pandas", "distributed"}
+        unwanted |= {"torch"} if stage in ("check", "download", "split", "report") else {"matplotlib"}
+        assert not unwanted & set(trace["modules"]), stage
+
+
+def test_two_forced_runs_give_identical_outputs(study):
+    assert "train@1" in dvc(study, "repro", "--force")
+    assert shell(study, "git", "status", "--porcelain").stdout == ""  # dvc.lock holds every output's hash
+
+
+def test_a_head_experiment_reruns_nothing_before_the_head(study):
+    ran = {stage.split("@")[0] for stage in dvc(study, "exp", "run", "-S", "head.epochs=9", "-n", "longer")}
+    assert "head" in ran
+    assert ran <= {"check", "head", "adapt", "evaluate", "evaluate_user", "ablation", "cohort", "report"}
+    assert "longer" in shell(study, "dvc", "exp", "show", "--csv").stdout
+    changes = json.loads(shell(study, "dvc", "metrics", "diff", "HEAD", "longer", "--all", "--json").stdout)
+    change = changes["metrics/summary.json"]["unseen.optdigits.task_unknown"]
+    assert change["new"] == summary(study)["unseen"]["optdigits"]["task_unknown"]
+    assert len(json.loads(shell(study, "dvc", "plots", "show", "--json").stdout)["data"]) == 4
+
+
+def test_a_new_user_and_a_new_task_retrain_no_expert(study):
+    with editing(study) as params:
+        params["users"].append("mnist")
+        params["tasks"].append({"name": "more", "after": "digits23", "classes": [4, 5]})
+    assert dvc(study, "repro", "train") == {"check", "split", "features@2", "train@2"}
+
+
+def test_going_to_overlap_and_back_gives_the_first_metrics(study):
+    first, params = summary(study), (study / "params.yaml").read_text()
+    quick = ["-S", "train.digits.epochs=1", "-S", "head.epochs=1", "-S", "joint.digits=1"]
+    dvc(study, "exp", "run", "-S", "tasks=overlap", "-S", "recipe=thesis", *quick)
+    assert len(Model.load(study / "models/personal/rendered.safetensors").tasks) == 10
+    assert summary(study) != first
+    assert summary(study)["users"]["rendered"].keys() == first["users"]["rendered"].keys()
+    assert "not protected" in (study / "metrics/report.html").read_text()
+    (study / "params.yaml").write_text(params)
+    dvc(study, "repro")  # which leaves overlap's experts lying about
+    assert summary(study) == first
+
+
+def test_a_bad_parameter_stops_the_run_at_its_first_stage(study):
+    with editing(study) as params:
+        params["tasks"][1]["after"] = "digits99"
+    done = shell(study, "dvc", "repro", check=False)
+    assert done.returncode
+    assert "write `after: digits01`" in done.stderr
+    assert done.stdout.count("Running stage") == 1
+
+
+def test_what_a_killed_stage_left_is_not_trusted(study):
+    path = study / "models/merged/rendered.safetensors"
+    whole = path.read_bytes()
+    path.write_bytes(whole[:1000])
+    shutil.copy(path, study / "models/release/.1234.partial")
+    dvc(study, "repro")
+    assert path.read_bytes() == whole
