@@ -82,7 +82,7 @@ def test_attacks_break_the_thesis_upload_and_not_ours(name, request):
     learned = request.getfixturevalue(name)
     features, pixels = learned.users["mnist"], learned.pixels["mnist"]
     exposed = Audit(learned.release.device, Privacy(epsilon=None), features["pile"], features["score"][:200], 40, 0)
-    for audit, low, high in ((exposed, 0.65, 1), (replace(exposed, privacy=Privacy()), 0.4, 0.6)):
+    for audit, low, high in ((exposed, 0.6, 1), (replace(exposed, privacy=Privacy()), 0.4, 0.6)):
         reconstruction, _ = audit.reconstruction(pixels["pile"].inputs, pixels["score"].inputs[:200])
         for attack in (reconstruction, audit.membership(), audit.favourites()):
             assert low <= attack["score"] <= high

@@ -62,7 +62,7 @@ def _render(count: int) -> Examples:
         glyphs, plate, gap = fonts[random.integers(len(fonts))], Image.new("L", (72, 48)), random.integers(18, 25)
         for place, digit in ((-1, random.integers(10)), (1, random.integers(10)), (0, label)):
             if place == 0 or random.random() < 0.6:
-                plate.paste(255, (24 + place * gap, 0), glyphs[digit])
+                plate.paste(255, (24 + place * int(gap), 0), glyphs[digit])
         (a, b), (c, d) = np.eye(2) * random.uniform(0.9, 1.2) + random.normal(0, 0.09, (2, 2))
         x, y = random.normal((36, 24), 1.3)
         mapping = (a, b, x - (a + b) * _SIDE / 2, c, d, y - (c + d) * _SIDE / 2)

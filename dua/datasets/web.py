@@ -77,7 +77,7 @@ def scrape(
     manifest = Manifest(api=api, contact=contact, pause=pause)
     if path.exists():
         manifest = read_manifest(path).model_copy(update={"api": api, "contact": contact, "pause": pause})
-    collected = [found for photograph in manifest.photographs if (found := _obtain(photograph, commons))]
+    collected = [file for photograph in manifest.photographs if (file := _obtain(photograph, commons))]
     for _, pixels in read_each([*find_files(training), *collected], _SMALL, []):
         seen.add(pixels)
     tried = {photograph.address for photograph in manifest.photographs} | set(manifest.dropped)

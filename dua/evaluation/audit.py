@@ -112,7 +112,11 @@ class Audit:
     def membership(self) -> Row:
         """Was this image among the user's? The AUC of matching its signature against the upload."""
         candidates = self.victims[: max(2 * MEMBERS, 2 * self.trials)]
-        signatures, trials = nn.functional.normalize(self._residual(self._signatures(candidates))), []
+        signatures, trials = self._residual(self._signatures(candidates)), []
+        if self.privacy.epsilon is None:  # without noise, an image stands out best by what no other image has
+            shared = torch.linalg.qr(self._residual(self._known_signatures).T).Q
+            signatures = signatures - signatures @ shared @ shared.T
+        signatures = nn.functional.normalize(signatures)
         for trial in range(self.trials):
             order = rng(self.seed, "members", trial).permutation(len(candidates))
             members, others = np.split(order, [min(MEMBERS, len(order) // 2)])

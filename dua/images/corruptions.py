@@ -51,7 +51,7 @@ def _defocus(image: np.ndarray, _: Random) -> np.ndarray:
 def _jpeg(image: np.ndarray, _: Random) -> np.ndarray:
     stream = io.BytesIO()
     Image.fromarray(np.rint(255 * image).astype(np.uint8).transpose(1, 2, 0).squeeze()).save(stream, "JPEG", quality=15)
-    return np.atleast_3d(Image.open(stream)).transpose(2, 0, 1) / 255
+    return np.atleast_3d(np.asarray(Image.open(stream))).transpose(2, 0, 1) / 255
 
 
 CORRUPTIONS: dict[str, Callable[[np.ndarray, Random], np.ndarray]] = {

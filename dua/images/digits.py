@@ -35,7 +35,8 @@ def _prepare(images: np.ndarray, spec: Preprocessing) -> np.ndarray:
     candidates = np.arange(len(images))
     if thesis and max(height, width) <= _THUMBNAIL:
         corners = images[:, :: height - 1 or 1, :: width - 1 or 1]
-        candidates = np.flatnonzero((corners > 250).all(axis=(1, 2, 3)))
+        candidates = np.flatnonzero((corners > 250).all((1, 2, 3)))
+        candidates = candidates[(images[candidates] == images[candidates, ..., :1]).all((1, 2, 3))]  # SVHN has colour
     if len(candidates):
         ink, plain = _separate_ink(_grey(images[candidates]))
         prepared[candidates[plain]] = _frame(ink[plain], spec.size)[:, None]
@@ -71,6 +72,7 @@ def _frame(ink: np.ndarray, size: int) -> np.ndarray:
         centres.append(mass @ np.arange(mass.shape[1]))
         extents.append((running < 0.995).sum(1) - (running < 0.005).sum(1) + 1)  # dust is no part of the box
     span = np.maximum(*extents) * size / _BOX
+    centres = [centre - span / size / 2 for centre in centres]  # MNIST's centre is half a pixel past the middle
     rows, columns = (_resampler(centre, span, n, size) for centre, n in zip(centres, ink.shape[1:], strict=True))
     framed = rows @ ink @ columns.mT
     return np.rint(255 * framed / np.maximum(framed.max((1, 2), keepdims=True), 1e-6))

@@ -45,7 +45,7 @@ def weight_importance(expert: Model, features: Tensor, method: Method, batch: in
 
 def release_importance(release: Release, images: Examples | np.ndarray) -> State:
     """Every expert's `weight_importance`. Labels, if given, only hand each expert its own task's images."""
-    settings, values = release.importance, {}
+    settings, values = release.importance, State()
     for index, (expert, classes) in enumerate(zip(release.experts, release.tasks.values(), strict=True)):
         if isinstance(images, Examples):
             features = (images.among(classes) if settings.by_task else images).inputs

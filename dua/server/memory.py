@@ -104,7 +104,7 @@ class Memory:
     def load(cls, path: Path) -> Self:
         arrays, header = files.load(path, "statistics")
         gaussians = tuple(
-            Gaussian(**facts, **{name: torch.from_numpy(arrays[f"{index}/{name}"]) for name in _TENSORS})
+            Gaussian(**facts | {name: torch.from_numpy(arrays[f"{index}/{name}"]) for name in _TENSORS})
             for index, facts in enumerate(header["gaussians"])
         )
         return cls(Statistics.model_validate(header["settings"]), gaussians)

@@ -1,0 +1,28 @@
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+PYTHON ?= python3
+INSTALLED := .venv/.installed
+
+.PHONY: all install test bench deps
+
+all: $(INSTALLED)
+	dvc repro
+
+install: $(INSTALLED)
+
+test: $(INSTALLED)
+	ruff check .
+	ruff format --check .
+	mypy
+	pytest --numprocesses 2 --dist loadfile
+
+bench: $(INSTALLED)
+	python -m benchmarks.run $(ARGS)
+
+deps: $(INSTALLED)
+	python -m stages.declare
+
+$(INSTALLED): requirements.txt pyproject.toml
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --requirement requirements.txt
+	.venv/bin/pip install --no-deps --no-build-isolation --editable .
+	touch $@

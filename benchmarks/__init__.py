@@ -1,0 +1,1 @@
+"""`make bench`: each feature beside a baseline, in one run."""

@@ -1,0 +1,194 @@
+"""Work timed inside one process, after its imports and set-up.
+
+Usage: python -m benchmarks.cases CASE SIDE SIZE, in the folder that benchmarks.run prepares.
+"""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dua import api
+from dua.baselines.federated import train_federated
+from dua.core.examples import Examples, load_parts, union
+from dua.core.settings import Architecture, Federation, Training
+from dua.core.walking import find_files
+from dua.device.images import encode_files
+from dua.device.upload import make_upload
+from dua.evaluation.analyses import analyse
+from dua.executor import in_process
+from dua.learning.importance import weight_importance
+from dua.server.batch import model_paths
+from dua.server.heads import Rehearsal, retrain_head
+from dua.server.merge import expert_weights, merged_model
+from dua.server.stem import starting_model
+
+Work = Callable[[], Any]  # what it returns is saved, to compare the two sides
+DEFAULT, THESIS = Path("default/models/release"), Path("thesis/models/release")
+DINO = Architecture(backbone="vit_small_patch14_dinov2.lvd142m", size=224, hidden=(8,))
+
+
+def features(study: str, count: int) -> Examples:
+    examples = union([load_parts(path)["train"] for path in sorted(Path(study, "data/features").iterdir())])
+    return examples[np.random.default_rng(0).integers(len(examples), size=count)]
+
+
+def _flat(values: Any) -> Tensor:
+    return torch.cat([value.flatten() for value in values])
+
+
+def dense_importance(ours: bool, images: int) -> Work:
+    expert, inputs = api.Release.load(THESIS).experts[1], torch.from_numpy(features("thesis", images).inputs)
+    parameters = {name: parameter.detach() for name, parameter in expert.trunk.named_parameters()}
+
+    def objective(weights: dict[str, Tensor], image: Tensor) -> Tensor:
+        return expert.head(torch.func.functional_call(expert.trunk, weights, image[None])).square().sum()
+
+    @torch.no_grad()
+    def vmapped(inputs: Tensor) -> Tensor:
+        gradients = torch.func.vmap(torch.func.grad(objective), (None, 0))
+        sums = (_flat(g.abs().sum(0) for g in gradients(parameters, batch).values()) for batch in inputs.split(16))
+        return sum(sums, torch.zeros(())) / len(inputs)
+
+    def measure(inputs: Tensor) -> Tensor:
+        return _flat(weight_importance(expert, inputs, "mas").values()) if ours else vmapped(inputs)
+
+    measure(inputs[:16])  # neither side pays for its first-call imports
+    return lambda: measure(inputs)
+
+
+def convolutional_importance(ours: bool, images: int) -> Work:
+    pixels = np.random.default_rng(0).integers(0, 256, (images, 3, 128, 128), np.uint8)
+    expert = starting_model(Architecture(backbone="resnet18.a1_in1k", size=128, cut="input"), pixels, ("a", "b"), 0)
+
+    def loop() -> Tensor:
+        parameters = list(expert.trunk.parameters())
+        totals = [torch.zeros_like(parameter) for parameter in parameters]
+        for image in torch.from_numpy(pixels):
+            gradients = torch.autograd.grad(expert.head(expert.trunk(image[None])).square().sum(), parameters)
+            for total, gradient in zip(totals, gradients, strict=True):
+                total += gradient.abs()
+        return _flat(totals) / images
+
+    return (lambda: _flat(weight_importance(expert, torch.from_numpy(pixels), "mas").values())) if ours else loop
+
+
+def heads_and_tables(ours: bool, images: int) -> Work:
+    server = api.ServerRelease.load(THESIS)
+    release, weights, examples = server.device, expert_weights(server, None), features("thesis", images)
+    merged, settings = merged_model(server, weights), api.HeadTraining(epochs=10, rate=0.02, batch=1024, smoothing=0)
+    inputs, labels = torch.from_numpy(examples.inputs), torch.from_numpy(examples.labels)
+    held = slice(images // 5)
+
+    def cached() -> None:
+        rehearsal = Rehearsal((inputs, labels), (inputs[held], labels[held]), replayed=False)
+        model, heads = retrain_head(merged, release, rehearsal, settings, 0, every=True)
+        analyse(server, weights, model, heads, model, examples, ["37", "479"])
+
+    @torch.no_grad()
+    def table(trunk: nn.Module, head: nn.Module, pixels: Tensor) -> Tensor:
+        return torch.cat([head(trunk(batch)).argmax(1) for batch in pixels.split(1024)])
+
+    def pass_by_pass() -> None:
+        heads = [release.all_class_head() if c == 4 else release.stacked_head(c) for c in range(1, 7)]
+        for head in heads:
+            optimiser = torch.optim.Adam([p for p in head.parameters() if p.requires_grad], settings.rate)
+            for _ in range(settings.epochs):
+                for batch in torch.randperm(images).split(settings.batch):
+                    with torch.no_grad():
+                        hidden = merged.trunk(inputs[batch])
+                    optimiser.zero_grad()
+                    nn.functional.cross_entropy(head(hidden), labels[batch]).backward()
+                    optimiser.step()
+                table(merged.trunk, head, inputs[held])
+        tasks = [torch.from_numpy(examples.among(classes).inputs) for classes in release.tasks.values()]
+        for index, expert in enumerate(release.experts):
+            for trunk in (expert.trunk, merged_model(server, weights[: index + 1]).trunk):
+                table(trunk, merged.head, inputs)
+                for earlier, task in zip(release.experts[: index + 1], tasks, strict=False):
+                    table(trunk, earlier.head, task)
+        for head in (merged.head, *heads):
+            for classes in (release.classes, "37", "479"):
+                table(merged.trunk, head, torch.from_numpy(examples.among(classes).inputs))
+
+    torch.optim.Adam(merged.head.parameters())  # its first call imports a compiler
+    return cached if ours else pass_by_pass
+
+
+def jpeg_features(ours: bool, images: int) -> Work:
+    import timm
+    from torchvision.datasets import ImageFolder
+
+    folder = Path(f"camera{images}")
+    if ours:
+        stem = starting_model(DINO, np.zeros((1, 3, 224, 224), np.uint8), ("a", "b"), 0).stem
+        stem.encode(np.zeros((1, 3, 224, 224), np.uint8))
+        return lambda: torch.from_numpy(np.concatenate([batch for _, batch in encode_files(stem, folder)]))
+    model = timm.create_model(DINO.backbone, pretrained=True, img_size=DINO.size).eval().requires_grad_(False)
+    config = timm.data.resolve_model_data_config(model) | {"input_size": (3, DINO.size, DINO.size)}
+    loader = torch.utils.data.DataLoader(ImageFolder(folder, timm.data.create_transform(**config)), 8, num_workers=2)
+    model(torch.zeros(1, 3, 224, 224))
+    return lambda: torch.cat([model(batch) for batch, _ in loader])
+
+
+def fedavg(_: bool, clients: int) -> Work:
+    start, train = api.Release.load(DEFAULT).experts[0], features("default", 200 * clients)
+    settings = Federation(clients=clients, rounds=3, local_epochs=2, participation=1, uneven=False, mu=0)
+    training = Training(rate=0.002, batch=50, epochs=1)
+    return lambda: train_federated(start, train, "homogeneous", training, settings, 0, in_process) and None
+
+
+def api_importance(_: bool, images: int) -> Work:
+    release, budget = api.Release.load(DEFAULT), api.Budget(float("inf"))
+    budget.check(api.Privacy(), release.fingerprint)  # imports the accountant
+    return lambda: api.importance(release, f"scans{images}", budget=budget) and None
+
+
+def api_adapt(_: bool, images: int) -> Work:
+    model = api.Model.load("default/models/personal/mnist.safetensors")
+    return lambda: api.adapt(model, f"scans{images}") and None
+
+
+def api_predict(ours: bool, images: int) -> Work:
+    model = api.Model.load("default/models/personal/mnist.safetensors")
+
+    def one_by_one() -> Tensor:
+        spec = model.stem.architecture.preprocessing
+        pixels = (torch.from_numpy(api.read_image(path, spec))[None] for path in find_files([Path(f"scans{images}")]))
+        with torch.no_grad():
+            return torch.stack([model.scores(model.trunk(model.stem.module(x))).softmax(1).max() for x in pixels])
+
+    return (lambda: torch.tensor([p.confidence for p in api.predict(model, f"scans{images}")])) if ours else one_by_one
+
+
+def api_merge(_: bool, uploads: int) -> Work:
+    server = api.Server.of(api.ServerRelease.load(DEFAULT))
+    targets = model_paths(find_files([Path(f"default{uploads}")]), Path("merged"))
+    return lambda: list(api.merge_uploads(server, targets)) and None
+
+
+def write_uploads(default: bool, count: int) -> Work:
+    """Set-up, not a benchmark: one real upload under `count` draws of further noise."""
+    study = "default" if default else "thesis"
+    upload = make_upload(api.Release.load(Path(study, "models/release")), features(study, 100), api.Privacy(), 0)
+    for user in range(count):
+        units = upload.values["units"] + torch.randn_like(upload.values["units"])
+        api.Upload(upload.release, {"units": units}, upload.protection).save(f"{study}{count}/{user:05}.safetensors")
+    return lambda: None
+
+
+if __name__ == "__main__":
+    case, side, size = sys.argv[1:]
+    work = globals()[case](side == "ours", int(size))
+    started = time.perf_counter()
+    values = work()
+    seconds = time.perf_counter() - started
+    if isinstance(values, Tensor):
+        np.save(f"{case}-{side}.npy", values.numpy())
+    print(json.dumps({"seconds": seconds}))

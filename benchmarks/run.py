@@ -1,0 +1,202 @@
+"""Print the table of docs/speed.md. Each measurement is a process of its own, for its peak memory."""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+ROOT = Path(__file__).parent.parent
+
+
+class Measured(NamedTuple):
+    seconds: float
+    megabytes: float
+    lines: list[tuple[float, str]]
+
+
+def measure(*command: object, folder: str = ".") -> Measured:
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        list(map(str, command)), cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    assert process.stdout
+    lines = [(time.perf_counter(), line) for line in process.stdout]
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed:\n" + "".join(line for _, line in lines[-20:]))
+    return Measured(time.perf_counter() - started, usage.ru_maxrss / 1024, [*lines, (time.perf_counter(), "")])
+
+
+def module(name: str, *arguments: object) -> Measured:
+    return measure(sys.executable, "-m", f"benchmarks.{name}", *arguments)
+
+
+def case(name: str, side: str, size: int) -> Measured:
+    measured = module("cases", name, side, size)
+    return measured._replace(seconds=json.loads(measured.lines[-2][1])["seconds"])
+
+
+def row(work: str, size: str, ours: Measured, baseline: Measured | None = None, remark: str = "") -> None:
+    cells = [work, size, f"{ours.seconds:.3g}", f"{ours.megabytes:,.0f}", "", "", "", remark]
+    if baseline:
+        cells[4:7] = f"{baseline.seconds:.3g}", f"{baseline.megabytes:,.0f}", f"{baseline.seconds / ours.seconds:.1f}x"
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def same_values(ours: np.ndarray, baseline: np.ndarray) -> str:
+    return f"relative difference {np.linalg.norm(ours - baseline) / np.linalg.norm(baseline):.0e}"
+
+
+def same_accuracy(*sides: np.ndarray) -> str:
+    """Each photograph's nearest other photograph should be of its class."""
+    ours, baseline = (side / np.linalg.norm(side, axis=1, keepdims=True) for side in sides)
+    labels = np.sort(np.arange(len(ours)) % 4)
+    hits = [np.mean(labels[(side @ side.T - 2 * np.eye(len(side))).argmax(1)] == labels) for side in (ours, baseline)]
+    return f"cosine {(ours * baseline).sum(1).mean():.3f}; nearest neighbour {hits[0]:.0%} and {hits[1]:.0%}"
+
+
+def pair(work: str, name: str, size: int, compare: Callable[..., str] | None = same_values) -> None:
+    ours, baseline = case(name, "ours", size), case(name, "baseline", size)
+    remark = compare(*(np.load(f"{name}-{side}.npy") for side in ("ours", "baseline"))) if compare else ""
+    row(work, f"{size:,} images", ours, baseline, remark)
+
+
+def experiment(study: str, targets: list[str], *settings: str) -> Measured:
+    measure("dua", "init", study)
+    return measure("dvc", "exp", "run", *targets, *(f"--set-param={setting}" for setting in settings), folder=study)
+
+
+def needs(study: str) -> None:
+    if not Path(study).exists():
+        experiment(study, *((["release"], "recipe=thesis") if study == "thesis" else (["head@mnist"],)))
+
+
+def pipeline(_: argparse.Namespace) -> None:
+    measure("dua", "init", "default")
+    first, stages = measure("dvc", "repro", folder="default"), defaultdict(list)
+    starts = [(at, line.split("'")[1]) for at, line in first.lines if line.startswith("Running stage")]
+    for (at, name), (end, _next) in pairwise([*starts, first.lines[-1]]):
+        stages[name.split("@")[0]].append(end - at)
+    row(
+        "`dvc repro`",
+        "starter",
+        first,
+        remark=", ".join(f"{name} {len(t)}x{np.mean(t):.1f}" for name, t in stages.items()),
+    )
+    row("`dvc repro`, nothing changed", "starter", min(measure("dvc", "repro", folder="default") for _ in range(3)))
+    row("`dua --help`", "", min(measure("dua", "--help") for _ in range(3)))
+
+
+def thesis(options: argparse.Namespace) -> None:
+    for size in (1000, 10_000) if options.numbers else ():
+        settings = (
+            "data=numbers",
+            "recipe=thesis",
+            f"data.root='{options.numbers}'",
+            "unseen=[]",
+            f"split.per_task={size}",
+        )
+        ours = experiment(f"numbers{size}", ["merge"], *settings)
+        row(
+            "thesis recipe, raw files to merges",
+            f"{2 * size:,} a task",
+            ours,
+            module("plain_thesis", options.numbers, size),
+        )
+
+
+def importance(_: argparse.Namespace) -> None:
+    needs("thesis")
+    for size in (500, 5000):
+        pair("importance, dense", "dense_importance", size)
+    for size in (12, 120):
+        pair("importance, ResNet-18", "convolutional_importance", size)
+
+
+def tables(_: argparse.Namespace) -> None:
+    needs("thesis")
+    for size in (3000, 30_000):
+        pair("six heads and all tables", "heads_and_tables", size, None)
+
+
+def photographs(options: argparse.Namespace) -> None:
+    for size in (8, 80):
+        module("inputs", "camera", size, *([options.photos] if options.photos else []))
+        pair("DINOv2 features of 12 MP JPEG files", "jpeg_features", size, same_accuracy)
+
+
+def device(_: argparse.Namespace) -> None:
+    needs("default")
+    model = "default/models/personal/mnist.safetensors"
+    for size in (300, 3000):
+        module("inputs", "scans", size)
+        scans, label = f"scans{size}", f"{size:,} images"
+        row("`dua importance`", label, measure("dua", "importance", "default/models/release", scans, "-o", "upload"))
+        row("`api.importance`", label, case("api_importance", "ours", size))
+        row("`dua adapt`", label, measure("dua", "adapt", model, scans, "-o", "adapted"))
+        row("`api.adapt`", label, case("api_adapt", "ours", size))
+        row("`dua predict`", label, measure("dua", "predict", model, scans))
+        pair("`api.predict`", "api_predict", size)
+    row("`dua export`", "", measure("dua", "export", model, "-o", "model.onnx"))
+
+
+def merging(_: argparse.Namespace) -> None:
+    for study, sizes in (("default", (100, 1000)), ("thesis", (1000, 10_000))):
+        needs(study)
+        for size in sizes:
+            case("write_uploads", "ours" if study == "default" else "baseline", size)
+            command = ("dua", "merge", f"{study}/models/release")
+            calls = [measure(*command, f"{study}{size}/{u:05}.safetensors", "-o", f"merged/one{u}") for u in range(3)]
+            each = min(calls)._replace(seconds=size * min(calls).seconds)
+            batch = measure(*command, f"{study}{size}", "-o", "merged")
+            row(
+                f"`dua merge`, {study} release",
+                f"{size:,} uploads",
+                batch,
+                each,
+                "baseline: the best of 3 calls, multiplied",
+            )
+            shutil.rmtree("merged")
+    row("`api.merge_uploads`, default release", "100 uploads", case("api_merge", "ours", 100))
+
+
+def federation(_: argparse.Namespace) -> None:
+    needs("default")
+    for clients in (10, 100):
+        row("FedAvg, 200 images a client", f"{clients} clients", case("fedavg", "ours", clients))
+
+
+GROUPS = {f.__name__: f for f in (pipeline, thesis, importance, tables, photographs, device, merging, federation)}
+
+
+def main() -> None:
+    def resolved(text: str) -> Path:
+        return Path(text).resolve()
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--numbers", type=resolved, help="MNIST and SVHN in torchvision's layout, for the thesis rows")
+    parser.add_argument("--photos", type=resolved, help="photographs, a subfolder per class; default: made-up ones")
+    parser.add_argument("--only", nargs="+", choices=GROUPS, default=list(GROUPS))
+    options = parser.parse_args()
+    print("| work | input | s | MB | baseline s | baseline MB | speed-up | |\n" + "| --- " * 8 + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ |= {"PYTHONPATH": str(ROOT), "PYTHONUNBUFFERED": "1", "DUA_PRIVACY_RECORD": f"{folder}/privacy.json"}
+        for name, group in GROUPS.items():
+            if name in options.only:
+                group(options)
+
+
+if __name__ == "__main__":
+    main()
