@@ -73,7 +73,7 @@ memory:
     clusters: 24
     rank: 32
     pooling: 0
-    spread: 1.05
+    spread: 1.2
   photos:
     clusters: 1
     rank: 16
@@ -116,7 +116,7 @@ privacy:
   per_class: 1
 merge:
   weights: user
-  sharpness: 3
+  sharpness: 4
 head:
   config: 4
   epochs: 2

@@ -54,7 +54,7 @@ def test_fedavg_learns_fedprox_holds_back_and_sampling_sends_less(default):
     start = default.release.device.experts[0].trunk[1].weight
     assert accuracy(class_scores(plain, score), score.labels) > 0.9
     assert (held.trunk[1].weight - start).norm() < 0.3 * (plain.trunk[1].weight - start).norm()
-    assert cost.bytes_sent == 2 * sampled.bytes_sent == 4 * 2 * 4 * (257 * 1024 + 1025 * 10)
+    assert cost.bytes_sent == 2 * sampled.bytes_sent == 4 * 2 * 4 * (321 * 1024 + 1025 * 10)
 
 
 @pytest.mark.parametrize("classes", ["ab", "abc"])
@@ -82,7 +82,7 @@ def test_a_killed_worker_loses_no_user_and_repeats_none(default, cluster, tmp_pa
 
 def test_cohorts_and_clients_are_identical_on_a_cluster(default, cluster):
     simulation, user = Simulation(default.server, Privacy(), "unlabeled"), default.users["optdigits"]
-    members = list(hard_cases("user", user, np.eye(20, 256, dtype=np.float32), 1, 0))
+    members = list(hard_cases("user", user, np.eye(20, 320, dtype=np.float32), 1, 0))
     with executor(cluster.scheduler_address) as mapper:
         assert list(mapper(simulate, simulation, members)) == list(in_process(simulate, simulation, members))
         there = federated(default, mapper=mapper)[0]

@@ -122,7 +122,7 @@ class Privacy(Settings):
 
 class Merging(Settings):
     weights: Literal["user", "server", "mean"] = "user"
-    sharpness: Annotated[Positive, Field(le=16)] = 3
+    sharpness: Annotated[Positive, Field(le=16)] = 4
 
 
 class HeadTraining(Settings):

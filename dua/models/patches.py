@@ -6,9 +6,9 @@ from torch.nn import functional
 
 
 class PatchStem(nn.Module):
-    """uint8 (n, 1, 32, 32) to (n, 256). Taking the first layer's magnitude makes it blind to polarity."""
+    """uint8 (n, 1, 32, 32) to (n, 320). Taking the first layer's magnitude makes it blind to polarity."""
 
-    FEATURES = 256
+    FEATURES = 320
     edge_filters: Tensor
     shape_filters: Tensor
     shape_bias: Tensor
@@ -18,7 +18,7 @@ class PatchStem(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        edges, shapes, rows, columns = 32, 192, 6, 4
+        edges, shapes, rows, columns = 64, 192, 6, 4
         self.register_buffer("edge_filters", torch.zeros(edges, 1, 5, 5))
         self.register_buffer("shape_filters", torch.zeros(shapes, edges, 2, 2))
         self.register_buffer("shape_bias", torch.zeros(shapes))

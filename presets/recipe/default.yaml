@@ -8,7 +8,7 @@ stem:
 features: {distortions: 1}
 memory:
   keep: statistics
-  digits: {clusters: 24, rank: 32, pooling: 0, spread: 1.05}
+  digits: {clusters: 24, rank: 32, pooling: 0, spread: 1.2}
   photos: {clusters: 1, rank: 16, pooling: 0.9, spread: 1.75}
 train:
   digits: {optimiser: adamw, schedule: linear, rate: 0.002, batch: 256, epochs: 5, momentum: 0.9, weight_decay: 0.05,
@@ -18,6 +18,6 @@ train:
 joint: {digits: 4, photos: 10}
 importance: {method: mas, batch: 1, by_task: false, server_images: 2000}
 privacy: {epsilon: 1, delta: 0.00001, per_class: 1}
-merge: {weights: user, sharpness: 3}
+merge: {weights: user, sharpness: 4}
 head: {config: 4, epochs: 2, rate: 0.001, batch: 512, smoothing: 0.1, draws: 8000}
 cohort: {writers: 300, hard_cases: 2}

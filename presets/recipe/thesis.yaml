@@ -7,7 +7,7 @@ stem:
 features: {distortions: 0}
 memory:
   keep: features
-  digits: {clusters: 24, rank: 32, pooling: 0, spread: 1.05}
+  digits: {clusters: 24, rank: 32, pooling: 0, spread: 1.2}
   photos: {clusters: 1, rank: 16, pooling: 0.9, spread: 1.75}
 train:
   digits: {optimiser: sgd, schedule: plateau, rate: 0.001, batch: 20, epochs: 10, momentum: 0.9, weight_decay: 0,
