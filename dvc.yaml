@@ -93,6 +93,7 @@ stages:
       - dua/learning/gradients.py
       - dua/learning/importance.py
       - dua/models
+      - dua/server/distortions.py
       - dua/server/memory.py
       - dua/server/release.py
       - dua/server/stem.py

@@ -19,9 +19,8 @@ _VICTIMS, _KNOWN_PER_TRIAL = 1000, 5
 def main(params: Params) -> None:
     release, trials, picked = Release.load(paths.DEVICE_RELEASE), params.audit.trials, {}
     for kind, place in (("features", paths.set_features), ("pixels", paths.set_images)):
-        users = [load_parts(place(user)) for user in params.users]
         for part, most in (("pile", _VICTIMS), ("score", _KNOWN_PER_TRIAL * trials)):
-            pooled = union([user[part] for user in users]).among(release.classes)
+            pooled = union(load_parts(place(user))[part] for user in params.users).among(release.classes)
             picked[kind, part] = pooled.sample(most, rng(params.seed, "audit", part))
 
     results, strips = {}, [thumbnails(picked["pixels", "pile"].inputs[:PICTURES])]

@@ -91,6 +91,7 @@ DAMAGE = {
     "too large": rewritten(lambda arrays, _, name: arrays[name].fill(1e30)),
     "too small": rewritten(lambda arrays, _, name: arrays[name].fill(-1e3)),
     "no valid protection": rewritten(lambda _, header, __: header.update(protection={"noise": "a lot"})),
+    "valid protection": rewritten(lambda _, header, __: header.update(protection={"privacy": {}, "noise": 1e300})),
     "upgrade dua": rewritten(lambda _, header, __: header.update(format_version=99)),
     "no dua upload": lambda path: save_file({"units": torch.zeros(3, dtype=torch.bfloat16)}, path),
     "cut short": lambda path: path.write_bytes(path.read_bytes()[:-9]),

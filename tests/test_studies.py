@@ -38,8 +38,7 @@ def test_a_study_from_a_wheel_is_continued_after_its_images_are_gone(installed, 
     shrink(study)
     dvc(study, "repro", "release", env=installed)
 
-    shutil.copy(write_digits(tmp_path / "spare", {3: "3"}, 1, "test") / "3/3-0.png", old / OLD[3] / "3-5.png")
-    shutil.copy(write_digits(tmp_path / "spare", {3: "3"}, 2, "test") / "3/3-1.png", old / OLD[3] / "3-6.png")
+    save(photograph(0), old / "no/1-5.png")
     assert dvc(study, "repro", "release") == {"split", "features@1", "train@1", "release"}
 
     shell(tmp_path, "dua", "init", later, "--images", new, "--from", study / "models/release", env=installed)

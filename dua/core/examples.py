@@ -1,6 +1,6 @@
 """Labelled images, or their features, as one array."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,7 @@ def join(parts: Sequence[Examples]) -> Examples:
     return Examples(**columns, classes=classes)
 
 
-def union(parts: Sequence[Examples]) -> Examples:
+def union(parts: Iterable[Examples]) -> Examples:
     """Like `join`, but an image that an earlier part holds is not taken again."""
     fresh, seen = [], np.empty(0, np.int64)
     for part in parts:

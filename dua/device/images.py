@@ -1,5 +1,6 @@
 """What a device does with its image files: upload, adapt and predict."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -39,7 +40,11 @@ def encode_files(stem: Stem, images: Images) -> Iterator[tuple[list[Path], np.nd
 
 def _pile(stem: Stem, images: Images) -> np.ndarray:
     """Copies of one photograph count once: the guarantee is for each image, and a copy would get round it."""
-    distinct = {row.tobytes(): row for _, features in encode_files(stem, images) for row in features}
+    distinct: dict[bytes, np.ndarray] = {}
+    for _, pixels in read_batches(_paths(images), stem.architecture.preprocessing):
+        distinct.update(
+            zip((hashlib.sha256(image.tobytes()).digest() for image in pixels), stem.encode(pixels), strict=True)
+        )
     return np.stack(list(distinct.values()))
 
 

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from dua.core import files
 from dua.core.settings import Positive, Privacy, Settings
@@ -10,7 +13,7 @@ from dua.models.runtime import State, to_arrays
 
 class Protection(Settings):
     privacy: Privacy
-    noise: Positive  # its standard deviation
+    noise: Annotated[Positive, Field(le=1e6)]  # its standard deviation
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,8 @@ def bars(groups: Sequence[str], series: Mapping[str, Sequence[float | None]]) ->
     with mpl.rc_context(_STYLE):  # type: ignore[arg-type]
         height = 0.75 + len(groups) * (0.1 + 0.15 * len(series))
         figure = Figure(figsize=(5.6, height))
-        axes = figure.add_axes((0.27, 0.42 / height, 0.66, 1 - 0.72 / height))
+        left = min(0.5, 0.04 + 0.0125 * max(map(len, groups)))  # automatic layout would draw everything twice
+        axes = figure.add_axes((left, 0.42 / height, 0.93 - left, 1 - 0.72 / height))
         for index, (name, values) in enumerate(series.items()):
             known = [(row, 100 * value) for row, value in enumerate(values) if value is not None]
             places = [row + 0.8 * ((index + 0.5) / len(series) - 0.5) for row, _ in known]

@@ -18,11 +18,12 @@ def with_distortions(examples: Examples, copies: int, seed: int) -> Examples:
         return examples
     batches = torch.from_numpy(ink.inputs).split(1024)
     with seeded(seed, "distortions"):
-        distorted = [ink.with_inputs(torch.cat([_distort(b) for b in batches]).numpy()) for _ in range(copies)]
+        distorted = [ink.with_inputs(torch.cat([distort(b) for b in batches]).numpy()) for _ in range(copies)]
     return join([examples, *distorted])
 
 
-def _distort(pixels: Tensor) -> Tensor:
+def distort(pixels: Tensor) -> Tensor:
+    """Turn, shear, stretch, thicken or thin, and blur each image at random."""
     turn, shear, wide, tall, x, y, weight, blur = 2 * torch.rand(8, len(pixels)) - 1
     cos, sin = torch.cos(0.2 * turn), torch.sin(0.2 * turn)
     entries = [(0.25 * wide).exp() * cos, 0.25 * shear - sin, 0.05 * x, sin, (0.1 * tall).exp() * cos, 0.05 * y]

@@ -12,6 +12,7 @@ from dua.models.model import Model
 from dua.models.patches import PatchStem
 from dua.models.runtime import seeded, snapshot
 from dua.models.stem import Stem, front_and_back, with_dense_layers
+from dua.server.distortions import distort
 
 _IMAGES, _FILTER_IMAGES, _PATCHES = 5000, 500, 40_000
 
@@ -39,7 +40,9 @@ def _fits_half(value: Tensor) -> bool:
 
 
 def _fit_patches(stem: PatchStem, pixels: Tensor) -> None:
-    pixels = pixels[torch.randint(len(pixels), (_IMAGES,))]
+    distinct, pixels = len(pixels), pixels[torch.randint(len(pixels), (_IMAGES,))]
+    if distinct < _IMAGES:  # plain repeats would leave the projection to fit noise
+        pixels[distinct:] = distort(pixels[distinct:])
     # The first task's classes have few shapes; turned copies supply the strokes of later ones.
     pixels[1::4] = pixels[1::4].transpose(2, 3).clone()
     pixels[3::4] = pixels[3::4].rot90(1, (2, 3))

@@ -11,7 +11,7 @@ from dua.models.runtime import to_state
 from dua.models.upload import Protection, Upload
 from dua.server.release import ServerRelease
 
-_HUGE = 1e12  # far above any importance of a working model
+_HUGE = 1e4  # times the server's own largest importance
 
 
 def read_upload(path: Path | str, release: ServerRelease) -> Upload:
@@ -27,11 +27,12 @@ def read_upload(path: Path | str, release: ServerRelease) -> Upload:
         protection = None if header["protection"] is None else Protection.model_validate(header["protection"])
     except (ValidationError, KeyError) as error:
         raise DuaError(f"{path} states no valid protection") from error
-    lowest, highest = 0.0, _HUGE
     if protection:
         shapes = {"units": tuple(release.prior.mean.shape)}
-        lowest = -min(10 * protection.noise, _HUGE)
+        lowest = -10 * protection.noise
         highest = protection.privacy.per_class * len(release.device.classes) - lowest
+    else:
+        lowest, highest = 0, _HUGE * max(float(value.max()) for value in release.importance.values())
     if {name: a.shape for name, a in arrays.items()} != shapes or any(a.dtype != np.float32 for a in arrays.values()):
         raise DuaError(f"{path} has the wrong shapes or types for this release")
     if not all(np.isfinite(array).all() for array in arrays.values()):
