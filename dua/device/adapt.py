@@ -16,8 +16,8 @@ from dua.models.model import Correction, Model, likeness
 from dua.models.runtime import seeded
 
 _LEAST_LIKENESS = 0.6  # of the server's; below it the images are of something else
-_PSEUDO_IMAGES = 1.0  # per class, so that no class is ruled out
-_STYLE_WEIGHT, _STYLE_RANK, _STYLE_ROUNDS, _STYLE_IMAGES = 0.2, 128, 4, 4000
+_PSEUDO_IMAGES = 0.5  # per class, so that no class is ruled out
+_STYLE_WEIGHT, _STYLE_RANK, _STYLE_ROUNDS, _STYLE_IMAGES = 0.12, 128, 4, 4000
 
 
 def adapt_model(model: Model, pile: Examples | np.ndarray, method: AdaptMethod = "unlabeled", seed: int = 0) -> Model:
@@ -49,14 +49,13 @@ def _correction(model: Model, features: np.ndarray) -> Correction | None:
     # unsure, a skew more likely shows its errors than the user's taste.
     shift = (classes * class_frequencies(scores)).log()
     evidence = (float((scores + shift).logsumexp(1).sum()) - (classes - 1)) / images
-    shift *= _ramp(evidence, 0, 0.1) * _ramp(relative_confidence(scores + shift), 0.9, 0.95)
+    shift *= _ramp(evidence, 0, 0.1) * _ramp(relative_confidence(scores + shift), 0.84, 0.9)
     scores = scores + shift
 
-    # Self-training repays its noise with many images, or where the style has cost much confidence.
-    plenty = _ramp(images / classes, 20, 100)
-    strange = _ramp(relative_confidence(scores), 0.9, 0.8) * _ramp(images / classes, 3, 6)
-    sound = _ramp(float(calibration.confidence), 0.7, 0.8)  # a weak model would only confirm its errors
-    strength = _STYLE_WEIGHT * max(plenty, strange) * sound
+    # Self-training repays its noise for a strong model with many images, or where the style has cost much confidence.
+    plenty = _ramp(images / classes, 20, 100) * _ramp(float(calibration.confidence), 0.8, 0.9)
+    strange = _ramp(relative_confidence(scores), 0.78, 0.68) * _ramp(images / classes, 3, 6)
+    strength = _STYLE_WEIGHT * max(plenty, strange)
     if not strength:
         return Correction(torch.zeros_like(calibration.centroids), shift) if shift.any() else None
     sample = torch.randperm(images)[:_STYLE_IMAGES]

@@ -18,6 +18,7 @@ from dua.models.runtime import seeded
 from dua.server.memory import Memory
 
 _LEAST_DRAWS = 100  # per class
+_REPLAY_OPTIMISM = 0.6  # real validation images, digits and scenes alike, want this much of the scale that replay does
 _SCALES = torch.logspace(-1, 1, 21, base=3)
 
 
@@ -62,12 +63,12 @@ def retrain_head(
             head = max(heads.values(), key=lambda head: int((head(hidden).argmax(1) == labels).sum()))
         else:
             head = heads[settings.config]
-        calibration = _calibrate(head(hidden), hidden, labels)
+        calibration = _calibrate(head(hidden), hidden, labels, _REPLAY_OPTIMISM if rehearsal.replayed else 1)
     return replace(merged, head=head, calibration=calibration), heads
 
 
-def _calibrate(outputs: Tensor, hidden: Tensor, labels: Tensor) -> Calibration:
-    scale = min(_SCALES, key=lambda scale: float(functional.cross_entropy(scale * outputs, labels))).clone()
+def _calibrate(outputs: Tensor, hidden: Tensor, labels: Tensor, caution: float) -> Calibration:
+    scale = caution * min(_SCALES, key=lambda scale: float(functional.cross_entropy(scale * outputs, labels)))
     members = functional.one_hot(labels, outputs.shape[1]).T.float()
     centroids = members @ hidden / members.sum(1, keepdim=True).clamp(min=1)
     return Calibration(scale, centroids, (scale * outputs).softmax(1).amax(1).mean(), likeness(hidden, centroids))
