@@ -76,3 +76,15 @@ def test_adabn_changes_batch_norm_alone(method):
 def test_adabn_is_refused_without_batch_norm(default, model):
     with pytest.raises(DuaError, match="needs batch norm"):
         adapt_model(model, default.users["mnist"]["pile"], "adabn")
+
+
+def test_a_style_that_fools_the_model_is_undone_and_not_taken_for_a_favourite_class(default, model):
+    pile, score = default.users["mnist"].values()
+    eights = pile.among("8").inputs.mean(0)
+
+    def smeared(features):
+        return 0.3 * features + 0.25 * eights
+
+    models = (model, adapt_model(model, smeared(pile.inputs[:190])))
+    before, after = (accuracy(class_scores(m, score.with_inputs(smeared(score.inputs))), score.labels) for m in models)
+    assert after > before

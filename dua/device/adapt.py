@@ -1,6 +1,7 @@
 """Adapt a model to a user's class frequencies and style, without labels.
 
-Both steps add a linear term to the scores, and each is taken only as far as the evidence goes.
+Every step adds a linear term to the scores, and is taken only as far as the evidence goes.
+Confidence and familiarity are relative to the server's data.
 """
 
 from dataclasses import replace
@@ -15,7 +16,7 @@ from dua.device.batchnorm import adapt_batch_norm
 from dua.models.model import Correction, Model, likeness
 from dua.models.runtime import seeded
 
-_LEAST_LIKENESS = 0.6  # of the server's; below it the images are of something else
+_LEAST_FAMILIARITY = 0.6  # below it the images are of something else
 _PSEUDO_IMAGES = 0.5  # per class, so that no class is ruled out
 _STYLE_WEIGHT, _STYLE_RANK, _STYLE_ROUNDS, _STYLE_IMAGES = 0.12, 128, 4, 4000
 
@@ -37,30 +38,31 @@ def _correction(model: Model, features: np.ndarray) -> Correction | None:
         return None
     distinct = list({hash(row.tobytes()): index for index, row in enumerate(features)}.values())
     hidden = model.hidden(features[distinct])  # copies of one image are no further evidence
-    if likeness(hidden, calibration.centroids) < _LEAST_LIKENESS * calibration.likeness:
+    familiarity = float(likeness(hidden, calibration.centroids) / calibration.likeness)
+    if familiarity < _LEAST_FAMILIARITY:
         return None
     scores = model.scores(hidden).log_softmax(1)
     images, classes = scores.shape
+    confidence = float(scores.exp().amax(1).mean() / calibration.confidence)
 
-    def relative_confidence(scores: Tensor) -> float:
-        return float(scores.softmax(1).amax(1).mean() / calibration.confidence)
-
-    # A balanced pile gains about (classes - 1) / 2 in likelihood by chance. And where the model stays
+    # A balanced pile gains about (classes - 1) / 2 in likelihood by chance. And where the model is
     # unsure, a skew more likely shows its errors than the user's taste.
-    shift = (classes * class_frequencies(scores)).log()
-    evidence = (float((scores + shift).logsumexp(1).sum()) - (classes - 1)) / images
-    shift *= _ramp(evidence, 0, 0.1) * _ramp(relative_confidence(scores + shift), 0.84, 0.9)
-    scores = scores + shift
+    bias = (classes * class_frequencies(scores)).log()
+    evidence = (float((scores + bias).logsumexp(1).sum()) - (classes - 1)) / images
+    bias *= _ramp(evidence, 0, 0.1) * _ramp(confidence, 0.78, 0.88)
 
-    # Self-training repays its noise for a strong model with many images, or where the style has cost much confidence.
-    plenty = _ramp(images / classes, 20, 100) * _ramp(float(calibration.confidence), 0.8, 0.9)
-    strange = _ramp(relative_confidence(scores), 0.78, 0.68) * _ramp(images / classes, 3, 6)
-    strength = _STYLE_WEIGHT * max(plenty, strange)
+    # A style that costs much confidence moves all images the same way. Move them back.
+    strange = _ramp(confidence, 0.8, 0.7) * _ramp(images / classes, 3, 6) * _ramp(familiarity, 0.65, 0.75)
+    offset = (hidden - scores.exp() @ calibration.centroids).mean(0)
+    bias += strange * (model.scores(hidden - offset) - model.scores(hidden)).mean(0)
+
+    # Self-training repays its noise only for a strong model with many images.
+    strength = _STYLE_WEIGHT * _ramp(images / classes, 20, 100) * _ramp(float(calibration.confidence), 0.8, 0.9)
     if not strength:
-        return Correction(torch.zeros_like(calibration.centroids), shift) if shift.any() else None
+        return Correction(torch.zeros_like(calibration.centroids), bias) if bias.any() else None
     sample = torch.randperm(images)[:_STYLE_IMAGES]
-    weight, bias = _self_trained_lda(hidden[sample], scores[sample], calibration.centroids, strength)
-    return Correction(weight, bias + shift)
+    style = _self_trained_lda(hidden[sample], (scores + bias)[sample], calibration.centroids, strength)
+    return Correction(style.weight, style.bias + bias)
 
 
 def _ramp(value: float, start: float, end: float) -> float:
