@@ -122,7 +122,7 @@ def merge(
     found = [file for path in uploads for file in (find_files([path]) if path.is_dir() else [path])]
     if not found or (output.is_file() and not single):
         raise DuaError(f"several uploads need a folder, and {output} is a file" if found else f"{uploads[0]} is empty")
-    settings = HeadTraining.model_validate({"config": head if head == "best" else int(head)})
+    settings = HeadTraining.model_validate({"config": head})
     server, counts = Server.of(ServerRelease.load(release), settings), Counter[str]()
     with executor(scheduler) as mapper:
         for outcome in merge_uploads(server, {found[0]: output} if single else model_paths(found, output), mapper):

@@ -8,6 +8,8 @@ from dua.device.adapt import adapt_model, class_frequencies
 from dua.evaluation.cohort import Simulation, hard_cases, simulate, strange_pixels, writers
 from dua.evaluation.scores import class_scores
 from dua.learning.scoring import accuracy
+from dua.models.heads import Head
+from dua.models.model import Calibration, Model
 from dua.models.runtime import snapshot
 from tests.support import examples_of, timm_model
 
@@ -78,13 +80,12 @@ def test_adabn_is_refused_without_batch_norm(default, model):
         adapt_model(model, default.users["mnist"]["pile"], "adabn")
 
 
-def test_a_style_that_fools_the_model_is_undone_and_not_taken_for_a_favourite_class(default, model):
-    pile, score = default.users["mnist"].values()
-    eights = pile.among("8").inputs.mean(0)
-
-    def smeared(features):
-        return 0.3 * features + 0.25 * eights
-
-    models = (model, adapt_model(model, smeared(pile.inputs[:190])))
-    before, after = (accuracy(class_scores(m, score.with_inputs(smeared(score.inputs))), score.labels) for m in models)
-    assert after > before
+def test_a_style_that_fools_the_model_is_undone_and_not_taken_for_a_favourite_class():
+    random, centroids, labels = np.random.default_rng(0), torch.eye(10), np.arange(2000) % 10
+    calibration = Calibration(torch.tensor(5.0), centroids, confidence=torch.tensor(0.9), likeness=torch.tensor(0.8))
+    head = Head.linear(centroids, torch.zeros(10))
+    model = Model(None, torch.nn.Sequential(torch.nn.Identity()), head, tuple("0123456789"), {}, calibration)
+    styled = (0.5 * centroids[labels] + 0.45 * centroids[0]).numpy() + random.normal(0, 0.15, (2000, 10))
+    images = examples_of(styled.astype(np.float32), labels, model.classes)
+    before, after = (accuracy(class_scores(m, images), labels) for m in (model, adapt_model(model, images[:150])))
+    assert after > before + 0.1

@@ -12,6 +12,10 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
+def _number_or_word(value: Any) -> Any:
+    return int(value) if isinstance(value, str) and value.isdecimal() else _not_boolean(value)
+
+
 def _class_name(value: Any) -> str:
     """No folder name holds a slash, so slashes are free to mark text that YAML would misread."""
     if isinstance(value, bool) or not isinstance(value, str | int):
@@ -27,7 +31,7 @@ Share = Annotated[Amount, Field(le=1)]
 ClassName = Annotated[str, BeforeValidator(_class_name)]
 # These names become parts of paths and commands.
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w-]{0,63}$")]
-HeadConfig = Annotated[Literal[1, 2, 3, 4, 5, 6, "best"], BeforeValidator(_not_boolean)]
+HeadConfig = Annotated[Literal[1, 2, 3, 4, 5, 6, "best"], BeforeValidator(_number_or_word)]
 Method = Literal["mas", "fisher"]
 AdaptMethod = Literal["unlabeled", "adabn", "adabn-s", "none"]
 

@@ -17,7 +17,7 @@ from stages.common.schema import Params
 
 def load_params() -> Params:
     try:
-        return Params.model_validate(YAML(typ="safe").load(Path("params.yaml")))  # YAML 1.2, as DVC reads it
+        return Params.model_validate(YAML(typ="safe").load(Path("params.yaml")) or {})  # YAML 1.2, as DVC reads it
     except YAMLError as error:
         raise DuaError(f"params.yaml is not valid YAML: {error}") from error
 
