@@ -56,7 +56,11 @@ def test_dense(inputs, hidden, images, batch, method):
 @given(st.integers(1, 3), st.integers(1, 2), st.integers(0, 2), st.integers(1, 2), st.integers(1, 3), methods)
 def test_convolution_and_batch_norm(kernel, stride, padding, groups, batch, method):
     with seeded(kernel, stride):
-        layers = [nn.Conv2d(2, 4, kernel, stride, padding, groups=groups), nn.BatchNorm2d(4), nn.ReLU(True)]
+        layers = [
+            nn.Conv2d(2, 4, (kernel, 2), (stride, 1), (padding, 1), dilation=3 - stride, groups=groups),
+            nn.BatchNorm2d(4),
+            nn.ReLU(True),
+        ]
         layers[1].running_mean.normal_(0, 0.3)
         layers[1].running_var.uniform_(0.5, 2)
         model = expert(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), width=4)

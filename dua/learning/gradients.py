@@ -28,10 +28,13 @@ def _linear(layer: nn.Linear, inputs: Tensor, gradient: Tensor, groups: int) -> 
 
 
 def _convolution(layer: nn.Conv2d, inputs: Tensor, gradient: Tensor, groups: int) -> dict[str, Factors]:
-    padding: Any = layer.padding
-    columns = functional.unfold(inputs, layer.kernel_size, layer.dilation, padding, layer.stride)
-    left, right = (t.unflatten(0, (groups, -1)).transpose(1, 2).flatten(2) for t in (gradient, columns))
-    return {"weight": Factors(left, right.mT), "bias": Factors(left.sum(2, keepdim=True), None)}
+    # Strided views and one copy: `functional.unfold` takes as long as the convolution itself.
+    windows = functional.pad(inputs.contiguous(), [int(side) for side in layer.padding[::-1] for _ in range(2)])
+    for axis, size, stride, gap in zip((2, 3), layer.kernel_size, layer.stride, layer.dilation, strict=True):
+        windows = windows.unfold(axis, gap * (size - 1) + 1, stride)[..., ::gap]
+    columns = windows.unflatten(0, (groups, -1)).permute(0, 2, 5, 6, 1, 3, 4).flatten(4).flatten(1, 3)
+    left = gradient.unflatten(0, (groups, -1)).transpose(1, 2).flatten(2)
+    return {"weight": Factors(left, columns.mT), "bias": Factors(left.sum(2, keepdim=True), None)}
 
 
 def _batch_norm(layer: nn.BatchNorm2d, inputs: Tensor, gradient: Tensor, groups: int) -> dict[str, Factors]:

@@ -109,7 +109,7 @@ def _tiles(left: Tensor, right: Tensor, method: Method) -> Iterator[tuple[slice,
 
 def _gradients(expert: Model, features: Tensor, method: Method, size: int) -> Iterator[tuple[str, slice, Factors]]:
     whole = len(features) // size * size
-    step = size * max(1, batch_size(features) // (size if features.shape[1:].numel() < 4096 else 4 * size))
+    step = size * max(1, batch_size(features) // (size if features.shape[1:].numel() < 4096 else 2 * size))
     spans = [(start, min(start + step, whole), size) for start in range(0, whole, step)]
     if whole < len(features):
         spans.append((whole, len(features), len(features) - whole))
