@@ -23,7 +23,9 @@ stages:
     deps:
       - models/none
       # code
-      - dua/core
+      - dua/core/errors.py
+      - dua/core/files.py
+      - dua/core/settings.py
       - dua/datasets/download.py
       - dua/datasets/remote.py
       - stages/common
@@ -44,10 +46,7 @@ stages:
         - dua/datasets/categories.py
         - dua/datasets/commons.py
         - dua/datasets/web.py
-        - dua/images/decode.py
-        - dua/images/digits.py
-        - dua/images/reading.py
-        - dua/images/similarity.py
+        - dua/images
         - stages/common
         - stages/folder.py
       outs:
@@ -64,19 +63,8 @@ stages:
       - ${earlier}
       # code
       - dua/core
-      - dua/datasets/catalogue.py
-      - dua/datasets/categories.py
-      - dua/datasets/numbers.py
-      - dua/datasets/photos.py
-      - dua/datasets/remote.py
-      - dua/datasets/split.py
-      - dua/datasets/starter.py
-      - dua/datasets/users.py
-      - dua/images/corruptions.py
-      - dua/images/decode.py
-      - dua/images/digits.py
-      - dua/images/reading.py
-      - dua/images/similarity.py
+      - dua/datasets
+      - dua/images
       - stages/common
       - stages/split.py
     outs:
@@ -113,7 +101,11 @@ stages:
         - models/experts/stem.safetensors
         # code
         - dua/core
-        - dua/models
+        - dua/models/backbones.py
+        - dua/models/layers.py
+        - dua/models/patches.py
+        - dua/models/runtime.py
+        - dua/models/stem.py
         - dua/server/distortions.py
         - stages/common
         - stages/encoding.py
@@ -130,7 +122,11 @@ stages:
         - models/experts/stem.safetensors
         # code
         - dua/core
-        - dua/models
+        - dua/models/backbones.py
+        - dua/models/layers.py
+        - dua/models/patches.py
+        - dua/models/runtime.py
+        - dua/models/stem.py
         - dua/server/distortions.py
         - stages/common
         - stages/encoding.py
@@ -217,9 +213,7 @@ stages:
         - data/uploads/${item}.safetensors
         # code
         - dua/core
-        - dua/learning/averaging.py
-        - dua/learning/gradients.py
-        - dua/learning/importance.py
+        - dua/learning
         - dua/models
         - dua/server/memory.py
         - dua/server/merge.py
@@ -241,10 +235,7 @@ stages:
         - data/${memory.keep}
         # code
         - dua/core
-        - dua/learning/averaging.py
-        - dua/learning/gradients.py
-        - dua/learning/importance.py
-        - dua/learning/training.py
+        - dua/learning
         - dua/models
         - dua/server/heads.py
         - dua/server/memory.py
@@ -295,11 +286,7 @@ stages:
         - dua/device/batchnorm.py
         - dua/evaluation/analyses.py
         - dua/evaluation/scores.py
-        - dua/learning/averaging.py
-        - dua/learning/gradients.py
-        - dua/learning/importance.py
-        - dua/learning/scoring.py
-        - dua/learning/training.py
+        - dua/learning
         - dua/models
         - dua/server/memory.py
         - dua/server/merge.py
@@ -327,11 +314,7 @@ stages:
         - dua/device/batchnorm.py
         - dua/evaluation/analyses.py
         - dua/evaluation/scores.py
-        - dua/learning/averaging.py
-        - dua/learning/gradients.py
-        - dua/learning/importance.py
-        - dua/learning/scoring.py
-        - dua/learning/training.py
+        - dua/learning
         - dua/models
         - dua/server/memory.py
         - dua/server/merge.py
@@ -372,24 +355,12 @@ stages:
       # code
       - dua/core
       - dua/datasets/users.py
-      - dua/device/adapt.py
-      - dua/device/batchnorm.py
-      - dua/device/privacy.py
-      - dua/device/upload.py
+      - dua/device
       - dua/evaluation/ablation.py
       - dua/evaluation/scores.py
-      - dua/learning/averaging.py
-      - dua/learning/gradients.py
-      - dua/learning/importance.py
-      - dua/learning/scoring.py
-      - dua/learning/training.py
+      - dua/learning
       - dua/models
-      - dua/server/heads.py
-      - dua/server/memory.py
-      - dua/server/merge.py
-      - dua/server/personalise.py
-      - dua/server/release.py
-      - dua/server/uploads.py
+      - dua/server
       - stages/ablation.py
       - stages/common
       - stages/loading.py
@@ -427,18 +398,11 @@ stages:
       # code
       - dua/core
       - dua/datasets/users.py
-      - dua/device/adapt.py
-      - dua/device/batchnorm.py
-      - dua/device/privacy.py
-      - dua/device/upload.py
+      - dua/device
       - dua/evaluation/cohort.py
       - dua/evaluation/scores.py
       - dua/executor.py
-      - dua/learning/averaging.py
-      - dua/learning/gradients.py
-      - dua/learning/importance.py
-      - dua/learning/scoring.py
-      - dua/learning/training.py
+      - dua/learning
       - dua/models
       - dua/server/heads.py
       - dua/server/memory.py
@@ -466,20 +430,12 @@ stages:
         - data/set_features
         - data/uploads
         # code
-        - dua/baselines/federated.py
-        - dua/baselines/pooled.py
+        - dua/baselines
         - dua/core
-        - dua/device/adapt.py
-        - dua/device/batchnorm.py
-        - dua/device/privacy.py
-        - dua/device/upload.py
+        - dua/device
         - dua/evaluation/scores.py
         - dua/executor.py
-        - dua/learning/averaging.py
-        - dua/learning/gradients.py
-        - dua/learning/importance.py
-        - dua/learning/scoring.py
-        - dua/learning/training.py
+        - dua/learning
         - dua/models
         - stages/baseline.py
         - stages/common
@@ -496,10 +452,11 @@ stages:
       - metrics/details
       - dua/report/report.html
       # code
-      - dua/core
+      - dua/core/errors.py
+      - dua/core/files.py
+      - dua/core/settings.py
       - dua/learning/scoring.py
-      - dua/report/figures.py
-      - dua/report/page.py
+      - dua/report
       - stages/common
       - stages/report.py
     outs:

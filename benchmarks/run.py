@@ -192,6 +192,7 @@ def main() -> None:
     print("| work | input | s | MB | baseline s | baseline MB | speed-up | |\n" + "| --- " * 8 + "|")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # as on users' machines
         os.environ |= {"PYTHONPATH": str(ROOT), "PYTHONUNBUFFERED": "1", "DUA_PRIVACY_RECORD": f"{folder}/privacy.json"}
         for name, group in GROUPS.items():
             if name in options.only:

@@ -7,7 +7,7 @@ from dua.core import files
 from dua.core.examples import load_parts, union
 from dua.core.seeds import rng
 from dua.core.settings import Privacy
-from dua.evaluation.audit import PICTURES, Audit, thumbnails
+from dua.evaluation.audit import LEAST_IMAGES, PICTURES, Audit, thumbnails
 from dua.models.release import Release
 from stages.common import paths
 from stages.common.runner import run
@@ -27,10 +27,12 @@ def main(params: Params) -> None:
     protected = params.privacy if params.privacy.epsilon is not None else Privacy()
     for name, privacy in (("unprotected", Privacy(epsilon=None)), ("protected", protected)):
         audit = Audit(release, privacy, picked["features", "pile"], picked["features", "score"], trials, params.seed)
-        score, pictures = audit.reconstruction(picked["pixels", "pile"].inputs, picked["pixels", "score"].inputs)
-        attacks = {"reconstruction": score, "membership": audit.membership(), "favourites": audit.favourites()}
+        attacks: files.Row = dict.fromkeys(("reconstruction", "membership", "favourites"))
+        if min(len(audit.victims), len(audit.known)) >= LEAST_IMAGES:
+            score, pictures = audit.reconstruction(picked["pixels", "pile"].inputs, picked["pixels", "score"].inputs)
+            attacks = {"reconstruction": score, "membership": audit.membership(), "favourites": audit.favourites()}
+            strips.append(pictures)
         results[name] = {"epsilon": privacy.epsilon, "attacks": attacks}
-        strips.append(pictures)
 
     grid = torch.stack([strip[: len(strips[-1])] for strip in strips])
     low, high = grid.amin((2, 3), keepdim=True), grid.amax((2, 3), keepdim=True)

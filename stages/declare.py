@@ -2,10 +2,9 @@
 
 import ast
 import re
+from collections import Counter
 from pathlib import Path
 
-# Nearly every stage uses all of these, and DVC's start-up time grows with each line.
-_WHOLE_FOLDERS = ("dua/core", "dua/models", "stages/common")
 _BLOCK = re.compile(r"(cmd: python -m (\S+).*?\n)( +)# code\n(?:\3- [^\n]*\n)*", re.DOTALL)
 
 
@@ -27,13 +26,18 @@ def imported_files(module: str) -> set[Path]:
     return found
 
 
+def code_dependencies(module: str) -> list[str]:
+    """A folder stands for its files where the stage imports over half of them: each line slows every call of DVC."""
+    paths = imported_files(module)
+    used = Counter(path.parent for path in paths)
+    whole = {folder for folder in used if 2 * used[folder] > len(list(folder.glob("[!_]*.py"))) and folder.parent.name}
+    return sorted({(path.parent if path.parent in whole else path).as_posix() for path in paths})
+
+
 def declared(text: str) -> str:
     def block(match: re.Match[str]) -> str:
-        paths = imported_files(match[2])
-        names = {(p.parent if p.parent.as_posix() in _WHOLE_FOLDERS else p).as_posix() for p in paths}
-        return match[1] + "".join(
-            f"{match[3]}{line}\n" for line in ["# code", *(f"- {name}" for name in sorted(names))]
-        )
+        lines = ["# code", *(f"- {name}" for name in code_dependencies(match[2]))]
+        return match[1] + "".join(f"{match[3]}{line}\n" for line in lines)
 
     return _BLOCK.sub(block, text)
 

@@ -13,11 +13,12 @@ from torchvision import datasets
 
 from dua.core.errors import DuaError
 from dua.core.settings import Preprocessing, Profile, Splitting, Task
+from dua.core.walking import find_classes
 from dua.datasets import remote
 from dua.datasets.categories import CATEGORIES
 from dua.datasets.download import fetch_all
 from dua.datasets.numbers import read_numbers
-from dua.datasets.photos import read_folder, read_scenes
+from dua.datasets.photos import listed, read_folder, read_scenes
 from dua.datasets.split import Splitter, present_tasks
 from dua.datasets.users import builtin_profiles, user_images
 from tests.support import examples_of, photograph, preset, save, serving, starter, write_idx
@@ -75,10 +76,10 @@ def test_a_bad_file_is_named(numbers, name, damage):
 
 
 def test_addresses_and_checksums_are_torchvisions():
-    listed = {(datasets.MNIST.mirrors[0] + name, md5) for name, md5 in datasets.MNIST.resources}
-    listed |= {(url, md5) for url, _, md5 in datasets.SVHN.split_list.values()}
-    listed |= {*datasets.QMNIST.resources["test"], (datasets.EMNIST.url, datasets.EMNIST.md5)}
-    assert {(r.url, r.md5) for r in remote.needed("numbers", ["emnist", "qmnist"])} <= listed
+    theirs = {(datasets.MNIST.mirrors[0] + name, md5) for name, md5 in datasets.MNIST.resources}
+    theirs |= {(url, md5) for url, _, md5 in datasets.SVHN.split_list.values()}
+    theirs |= {*datasets.QMNIST.resources["test"], (datasets.EMNIST.url, datasets.EMNIST.md5)}
+    assert {(r.url, r.md5) for r in remote.needed("numbers", ["emnist", "qmnist"])} <= theirs
 
 
 @pytest.mark.parametrize("name", ["digits.zip", "indoor.tar", "TrainImages.txt"])
@@ -183,3 +184,10 @@ def test_copies_and_small_classes_get_a_message(scenes):
     assert {"two classes" in note for note in splitter.catalogue.notes} == {True, False}
     with pytest.raises(DuaError, match="'casino' is too small to split"):
         splitter.task("t1")
+
+
+def test_a_sample_user_cannot_hold_the_very_files_that_a_task_has(scenes):
+    splitter = splitter_of(read_folder(scenes / "Images", 0), ("bar", "gym"), ("gym",), style="photos")
+    trained = {name: sum(map(len, splitter.task(name).values())) for name in splitter.tasks}
+    user = splitter.divide("anna", listed(find_classes(scenes / "Images")))
+    assert (trained, sum(map(len, user.values()))) == ({"t0": 14, "t1": 7}, 4)

@@ -50,5 +50,6 @@ def reported() -> Iterator[None]:
 
 def note(notes: list[str], text: str) -> None:
     """Tell the user now, and keep the text for the report."""
-    notes.append(one_line(text))
-    log.warning("%s", notes[-1])
+    if (line := one_line(text)) not in notes:
+        notes.append(line)
+        log.warning("%s", line)

@@ -38,7 +38,7 @@ def present_tasks(catalogue: Catalogue, tasks: Sequence[Task]) -> dict[str, tupl
 
 @dataclass
 class Splitter:
-    """Ask for the tasks first: of two copies of a photograph, the one asked for first is kept."""
+    """Ask for the tasks first, so that no user or set gets a photograph that a task has."""
 
     catalogue: Catalogue
     tasks: dict[str, tuple[str, ...]]
@@ -46,7 +46,7 @@ class Splitter:
     preprocessing: Preprocessing
     settings: Splitting
     seed: int
-    _first_copy: dict[int, tuple[Path, str]] = field(default_factory=dict)
+    _in_tasks: dict[int, tuple[Path, str]] = field(default_factory=dict)  # by content: file and class
     _trained_on: NearDuplicates = field(default_factory=NearDuplicates)
     _decoded: dict[Path, np.ndarray | None] = field(default_factory=dict)
 
@@ -54,7 +54,9 @@ class Splitter:
         chosen = []
         for source in self.catalogue.sources.values():
             own = source.train.among(self.tasks[name])
-            chosen.append(self._pixels(own[np.argsort(self._keys("order", own))[: self.settings.per_task]]))
+            chosen.append(
+                self._pixels(own[np.argsort(self._keys("order", own))[: self.settings.per_task]], for_task=True)
+            )
         examples = join(chosen)
         # Keys belong to images, so that an image validates in every task that has its class, or in none.
         keys, validates = self._keys("validation", examples), np.zeros(len(examples), bool)
@@ -114,30 +116,29 @@ class Splitter:
             keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
         return keys
 
-    def _pixels(self, examples: Examples) -> Examples:
+    def _pixels(self, examples: Examples, for_task: bool = False) -> Examples:
+        """Without broken files, and without copies of an image here or in a task."""
         if examples.inputs.dtype != object:
             return examples.with_inputs(prepare_digits(examples.inputs, self.preprocessing))
-        paths = examples.inputs.tolist()
-        class_of = {path: examples.classes[label] for path, label in zip(paths, examples.labels, strict=True)}
+        paths, notes = examples.inputs.tolist(), self.catalogue.notes
         fresh = [path for path in paths if path not in self._decoded]
-        self._decoded |= dict.fromkeys(fresh)
-        for path, pixels in read_each(fresh, self.preprocessing, self.catalogue.notes):
-            if self._is_first_copy(path, class_of[path], pixels):
-                self._decoded[path] = pixels
-        decoded = [self._decoded[path] for path in paths]
-        kept = [pixels for pixels in decoded if pixels is not None]
-        return replace(
-            examples[np.array([pixels is not None for pixels in decoded], bool)],
-            inputs=np.array(kept, np.uint8).reshape(-1, *self.preprocessing.shape),
-            ids=np.array([_content_id(pixels) for pixels in kept], np.int64),  # names can repeat
-        )
-
-    def _is_first_copy(self, path: Path, name: str, pixels: np.ndarray) -> bool:
-        first, first_name = self._first_copy.setdefault(_content_id(pixels), (path, name))
-        if first != path:
-            why = "a copy could reach both training and test data" if name == first_name else "it is in two classes"
-            note(self.catalogue.notes, f"skipped {path}: the same photograph as {first}, and {why}")
-        return first == path
+        self._decoded |= dict.fromkeys(fresh) | dict(read_each(fresh, self.preprocessing, notes))
+        seen, kept, ids, images = self._in_tasks if for_task else dict(self._in_tasks), [], [], []
+        for index, path in enumerate(paths):
+            if (pixels := self._decoded[path]) is None:
+                continue
+            name, content = examples.classes[examples.labels[index]], _content_id(pixels)
+            if content in seen and not (for_task and seen[content][0] == path):  # tasks may share a class
+                first, first_name = seen[content]
+                why = "a copy could reach both training and test data" if name == first_name else "it is in two classes"
+                note(notes, f"skipped {path}: the same photograph as {first}, and {why}")
+                continue
+            seen[content] = path, name
+            kept.append(index)
+            ids.append(content)  # names can repeat
+            images.append(pixels)
+        inputs = np.array(images, np.uint8).reshape(-1, *self.preprocessing.shape)
+        return replace(examples[np.array(kept, int)], inputs=inputs, ids=np.array(ids, np.int64))
 
 
 def _content_id(pixels: np.ndarray) -> int:

@@ -41,8 +41,9 @@ def pile_and_score(examples: Examples, random: np.random.Generator) -> dict[str,
 
 
 def favouring(examples: Examples, favourites: Sequence[int] | np.ndarray, random: np.random.Generator) -> Examples:
-    """All images of the favourite classes, and a tenth of the others."""
-    return examples[np.isin(examples.labels, favourites) | (random.random(len(examples)) < _OTHERS_KEPT)]
+    """All images of the favourite classes, and a tenth of the others; or all, if that leaves only one."""
+    kept = np.isin(examples.labels, favourites) | (random.random(len(examples)) < _OTHERS_KEPT)
+    return examples[kept] if kept.sum() > 1 else examples
 
 
 def user_images(

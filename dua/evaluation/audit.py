@@ -21,6 +21,7 @@ from dua.models.runtime import seeded
 from dua.models.upload import Upload
 
 MEMBERS, FAN_IMAGES, FAVOURITES, PICTURES = 20, 100, 3, 8
+LEAST_IMAGES = 4  # of victims, and of the attacker's own
 _THUMBNAIL, _SAMPLED_WEIGHTS = 32, 30_000
 
 
@@ -125,11 +126,11 @@ class Audit:
             trials.append(auc(scores[members], scores[others]))
         return _with_error(trials)
 
-    def favourites(self) -> Row:
+    def favourites(self) -> Row | None:
         """Which classes does the user photograph most? The AUC of matching each class's mean signature."""
         held, trials = np.intersect1d(self.known.labels, self.victims.labels), []
         if len(held) < 2:
-            return _with_error([0.5])
+            return None
         means = torch.stack([self._known_signatures[self.known.labels == label].mean(0) for label in held])
         means = nn.functional.normalize(self._residual(means))
         for trial in range(self.trials):
