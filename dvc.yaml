@@ -419,11 +419,11 @@ stages:
     foreach: ${baselines.runs}
     do:
       cmd: python -m stages.baseline ${item}
-      params: [seed, data.kind, tasks, users, "train.${data.kind}", "joint.${data.kind}", privacy, adapt,
-        baselines.federation]
+      params: [seed, data.kind, tasks, users, "train.${data.kind}", privacy, adapt, baselines.federation]
       deps:
         - models/release/device
         - models/experts/stem.safetensors
+        - models/joint.safetensors
         - models/personal
         - models/adapted
         - data/features

@@ -5,7 +5,6 @@ import time
 import numpy as np
 
 from dua.baselines.federated import train_federated
-from dua.baselines.pooled import train_pooled
 from dua.core import files
 from dua.core.examples import Examples, load_parts, union
 from dua.device.adapt import adapt_model
@@ -43,18 +42,11 @@ def _dua(params: Params, release: Release, piles: list[Examples]) -> tuple[list[
 
 def _trained(params: Params, name: str, release: Release) -> tuple[Model, files.Row]:
     kind, start, federation = params.data.kind, Model.load(paths.expert(paths.START)), params.baselines.federation
-    tasks = [load_parts(paths.task_features(task.name)) for task in params.tasks]
-    train, validation = (union([task.pop(part) for task in tasks]) for part in ("train", "validation"))
+    train = union(load_parts(paths.task_features(task.name))["train"] for task in params.tasks)
     images = len(np.unique(train.ids)) / federation.clients
-    if name == "centralised":
-        settings = params.train.of(kind).model_copy(update={"epochs": params.joint.of(kind)})
+    if name == "centralised":  # joint training, with the devices sending their images
         sent = round(images * np.prod(start.stem.architecture.preprocessing.shape))
-        return train_pooled(start, train, validation, settings, params.seed), {
-            "labels": True,
-            "rounds": 1,
-            "seconds": 0,
-            "bytes": sent,
-        }
+        return Model.load(paths.JOINT), {"labels": True, "rounds": 1, "seconds": 0, "bytes": sent}
     method, split = name.split("-")
     federation = federation if method == "fedprox" else federation.model_copy(update={"mu": 0})
     with executor() as mapper:

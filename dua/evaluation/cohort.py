@@ -15,6 +15,7 @@ from dua.datasets.users import favouring, pile_and_score
 from dua.device.adapt import adapt_model
 from dua.device.upload import make_upload
 from dua.evaluation.scores import class_scores
+from dua.learning.scoring import accuracy
 from dua.models.model import Model
 from dua.server.personalise import Server
 
@@ -84,5 +85,5 @@ def simulate(simulation: Simulation, member: Member) -> Row:
     personal = server.personalise(make_upload(release, member.pile, simulation.privacy, seed))
     adapted = adapt_model(personal, member.pile, simulation.adaptation, seed)
     models = {"impersonal": simulation.impersonal, "personal": personal, "adapted": adapted}
-    accuracies = {name: float(np.mean(class_scores(m, score).argmax(1) == score.labels)) for name, m in models.items()}
+    accuracies = {name: accuracy(class_scores(m, score), score.labels) for name, m in models.items()}
     return {"kind": member.kind, "user": member.name, "pile": len(member.pile), "scored": len(score), **accuracies}
