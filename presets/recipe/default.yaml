@@ -20,4 +20,5 @@ importance: {method: mas, batch: 1, by_task: false, server_images: 2000}
 privacy: {epsilon: 1, delta: 0.00001, per_class: 1}
 merge: {weights: user, sharpness: 4}
 head: {config: 4, epochs: 2, rate: 0.001, batch: 512, smoothing: 0.1, draws: 8000}
+adapt: {method: unlabeled}
 cohort: {writers: 300, hard_cases: 2}

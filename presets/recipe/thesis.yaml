@@ -19,4 +19,5 @@ importance: {method: mas, batch: 20, by_task: true, server_images: 2000}
 privacy: {epsilon: null, delta: 0.00001, per_class: 1}
 merge: {weights: user, sharpness: 1}
 head: {config: best, epochs: 30, rate: 0.02, batch: 1024, smoothing: 0, draws: 8000}
+adapt: {method: none}
 cohort: {writers: 0, hard_cases: 0}
