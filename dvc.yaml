@@ -7,12 +7,13 @@ stages:
       - params.yaml:
     deps:
       # code
-      - dua/core
-      - dua/datasets/catalogue.py
-      - dua/datasets/categories.py
-      - dua/datasets/users.py
+      - dua/base
+      - dua/data/catalogue.py
+      - dua/data/categories.py
+      - dua/data/users.py
+      - dua/experiments/parameters.py
+      - dua/pipeline
       - stages/check.py
-      - stages/common
     outs:
       - models/none
       - data/folders/.checked
@@ -23,12 +24,13 @@ stages:
     deps:
       - models/none
       # code
-      - dua/core/errors.py
-      - dua/core/files.py
-      - dua/core/settings.py
-      - dua/datasets/download.py
-      - dua/datasets/remote.py
-      - stages/common
+      - dua/base/errors.py
+      - dua/base/files.py
+      - dua/base/settings.py
+      - dua/data/download.py
+      - dua/data/remote.py
+      - dua/experiments/parameters.py
+      - dua/pipeline
       - stages/download.py
     outs:
       - data/download
@@ -42,12 +44,13 @@ stages:
         - models/none
         - ${item}
         # code
-        - dua/core
-        - dua/datasets/categories.py
-        - dua/datasets/commons.py
-        - dua/datasets/web.py
+        - dua/base
+        - dua/data/categories.py
+        - dua/data/similarity.py
+        - dua/data/web
+        - dua/experiments/parameters.py
         - dua/images
-        - stages/common
+        - dua/pipeline
         - stages/folder.py
       outs:
         - data/folders/${key}
@@ -62,10 +65,12 @@ stages:
       - ${data.root}
       - ${earlier}
       # code
-      - dua/core
-      - dua/datasets
+      - dua/base
+      - dua/data
+      - dua/data/sets
+      - dua/experiments/parameters.py
       - dua/images
-      - stages/common
+      - dua/pipeline
       - stages/split.py
     outs:
       - data/split
@@ -77,15 +82,15 @@ stages:
       - data/split/tasks/${tasks[0].name}.safetensors
       - ${earlier}
       # code
-      - dua/core
-      - dua/learning/gradients.py
-      - dua/learning/importance.py
-      - dua/models
+      - dua/base
+      - dua/experiments/parameters.py
+      - dua/networks
+      - dua/networks/classifier
+      - dua/pipeline
       - dua/server/distortions.py
+      - dua/server/holdings.py
       - dua/server/memory.py
-      - dua/server/release.py
-      - dua/server/stem.py
-      - stages/common
+      - dua/server/starting.py
       - stages/stem.py
     outs:
       - models/experts/stem.safetensors
@@ -100,14 +105,11 @@ stages:
         - data/split/tasks/${item.name}.safetensors
         - models/experts/stem.safetensors
         # code
-        - dua/core
-        - dua/models/backbones.py
-        - dua/models/layers.py
-        - dua/models/patches.py
-        - dua/models/runtime.py
-        - dua/models/stem.py
+        - dua/base
+        - dua/experiments/parameters.py
+        - dua/networks/classifier
+        - dua/pipeline
         - dua/server/distortions.py
-        - stages/common
         - stages/encoding.py
         - stages/features.py
       outs:
@@ -121,14 +123,11 @@ stages:
         - data/split/sets/${item}.safetensors
         - models/experts/stem.safetensors
         # code
-        - dua/core
-        - dua/models/backbones.py
-        - dua/models/layers.py
-        - dua/models/patches.py
-        - dua/models/runtime.py
-        - dua/models/stem.py
+        - dua/base
+        - dua/experiments/parameters.py
+        - dua/networks/classifier
+        - dua/pipeline
         - dua/server/distortions.py
-        - stages/common
         - stages/encoding.py
         - stages/user_features.py
       outs:
@@ -152,12 +151,13 @@ stages:
         - models/experts/${item.after}.safetensors
         - data/statistics/${item.after}.safetensors
         # code
-        - dua/core
-        - dua/learning/training.py
-        - dua/models
+        - dua/base
+        - dua/experiments/parameters.py
+        - dua/networks/classifier
+        - dua/networks/training.py
+        - dua/pipeline
         - dua/server/experts.py
         - dua/server/memory.py
-        - stages/common
         - stages/train.py
       outs:
         - models/experts/${item.name}.safetensors
@@ -172,13 +172,13 @@ stages:
       - data/${memory.keep}
       - ${earlier}
       # code
-      - dua/core
-      - dua/learning/gradients.py
-      - dua/learning/importance.py
-      - dua/models
+      - dua/base
+      - dua/experiments/parameters.py
+      - dua/networks
+      - dua/networks/classifier
+      - dua/pipeline
+      - dua/server/holdings.py
       - dua/server/memory.py
-      - dua/server/release.py
-      - stages/common
       - stages/release.py
     outs:
       - models/release
@@ -192,13 +192,14 @@ stages:
         - models/release/device
         - data/set_features/${item}.safetensors
         # code
-        - dua/core
+        - dua/base
         - dua/device/privacy.py
-        - dua/device/upload.py
-        - dua/learning/gradients.py
-        - dua/learning/importance.py
-        - dua/models
-        - stages/common
+        - dua/device/sending.py
+        - dua/experiments/parameters.py
+        - dua/networks
+        - dua/networks/classifier
+        - dua/pipeline
+        - dua/protocol
         - stages/importance.py
       outs:
         - data/uploads/${item}.safetensors
@@ -212,14 +213,16 @@ stages:
         - models/release
         - data/uploads/${item}.safetensors
         # code
-        - dua/core
-        - dua/learning
-        - dua/models
+        - dua/base
+        - dua/experiments/parameters.py
+        - dua/networks
+        - dua/networks/classifier
+        - dua/pipeline
+        - dua/protocol
+        - dua/server/holdings.py
+        - dua/server/inbox.py
         - dua/server/memory.py
-        - dua/server/merge.py
-        - dua/server/release.py
-        - dua/server/uploads.py
-        - stages/common
+        - dua/server/rules
         - stages/merge.py
       outs:
         - models/merged/${item}.safetensors
@@ -234,15 +237,17 @@ stages:
         - models/merged/${item}.safetensors
         - data/${memory.keep}
         # code
-        - dua/core
-        - dua/learning
-        - dua/models
-        - dua/server/heads.py
+        - dua/base
+        - dua/experiments/parameters.py
+        - dua/networks
+        - dua/networks/classifier
+        - dua/pipeline
+        - dua/protocol
+        - dua/server/holdings.py
         - dua/server/memory.py
-        - dua/server/merge.py
         - dua/server/personalise.py
-        - dua/server/release.py
-        - stages/common
+        - dua/server/rehearsal.py
+        - dua/server/rules
         - stages/head.py
         - stages/loading.py
       outs:
@@ -258,13 +263,13 @@ stages:
         - models/personal/${item}.safetensors
         - data/set_features/${item}.safetensors
         # code
-        - dua/core
-        - dua/device/adapt.py
-        - dua/device/batchnorm.py
-        - dua/learning/training.py
-        - dua/models
+        - dua/base
+        - dua/device/adaptation
+        - dua/experiments/parameters.py
+        - dua/networks/classifier
+        - dua/networks/training.py
+        - dua/pipeline
         - stages/adapt.py
-        - stages/common
       outs:
         - models/adapted/${item}.safetensors
 
@@ -281,18 +286,17 @@ stages:
         - models/personal/${item}.safetensors
         - models/adapted/${item}.safetensors
         # code
-        - dua/core
-        - dua/device/adapt.py
-        - dua/device/batchnorm.py
-        - dua/evaluation/analyses.py
-        - dua/evaluation/scores.py
-        - dua/learning
-        - dua/models
+        - dua/base
+        - dua/device/adaptation
+        - dua/experiments
+        - dua/networks
+        - dua/networks/classifier
+        - dua/pipeline
+        - dua/protocol
+        - dua/server/holdings.py
+        - dua/server/inbox.py
         - dua/server/memory.py
-        - dua/server/merge.py
-        - dua/server/release.py
-        - dua/server/uploads.py
-        - stages/common
+        - dua/server/rules
         - stages/evaluate.py
       outs:
         - metrics/details/sets/${item}
@@ -309,18 +313,17 @@ stages:
         - data/heads/${users[0]}.safetensors
         - models/personal/${users[0]}.safetensors
         # code
-        - dua/core
-        - dua/device/adapt.py
-        - dua/device/batchnorm.py
-        - dua/evaluation/analyses.py
-        - dua/evaluation/scores.py
-        - dua/learning
-        - dua/models
+        - dua/base
+        - dua/device/adaptation
+        - dua/experiments
+        - dua/networks
+        - dua/networks/classifier
+        - dua/pipeline
+        - dua/protocol
+        - dua/server/holdings.py
+        - dua/server/inbox.py
         - dua/server/memory.py
-        - dua/server/merge.py
-        - dua/server/release.py
-        - dua/server/uploads.py
-        - stages/common
+        - dua/server/rules
         - stages/evaluate.py
       outs:
         - metrics/details/sets/${item}
@@ -332,11 +335,12 @@ stages:
       - data/features
       - models/experts/stem.safetensors
       # code
-      - dua/baselines/pooled.py
-      - dua/core
-      - dua/learning/training.py
-      - dua/models
-      - stages/common
+      - dua/base
+      - dua/experiments/baselines/pooled.py
+      - dua/experiments/parameters.py
+      - dua/networks/classifier
+      - dua/networks/training.py
+      - dua/pipeline
       - stages/joint.py
     outs:
       - models/joint.safetensors
@@ -353,16 +357,23 @@ stages:
       - data/uploads
       - data/${memory.keep}
       # code
-      - dua/core
-      - dua/datasets/users.py
-      - dua/device
-      - dua/evaluation/ablation.py
-      - dua/evaluation/scores.py
-      - dua/learning
-      - dua/models
-      - dua/server
+      - dua/base
+      - dua/data/users.py
+      - dua/device/adaptation
+      - dua/device/privacy.py
+      - dua/device/sending.py
+      - dua/experiments
+      - dua/networks
+      - dua/networks/classifier
+      - dua/pipeline
+      - dua/protocol
+      - dua/server/holdings.py
+      - dua/server/inbox.py
+      - dua/server/memory.py
+      - dua/server/personalise.py
+      - dua/server/rehearsal.py
+      - dua/server/rules
       - stages/ablation.py
-      - stages/common
       - stages/loading.py
     outs:
       - metrics/details/ablation.json
@@ -375,16 +386,17 @@ stages:
       - data/split/sets
       - data/set_features
       # code
-      - dua/core
-      - dua/datasets/users.py
+      - dua/base
+      - dua/data/users.py
       - dua/device/privacy.py
-      - dua/device/upload.py
-      - dua/evaluation/audit.py
-      - dua/learning/gradients.py
-      - dua/learning/importance.py
-      - dua/models
+      - dua/device/sending.py
+      - dua/experiments/audit.py
+      - dua/experiments/parameters.py
+      - dua/networks
+      - dua/networks/classifier
+      - dua/pipeline
+      - dua/protocol
       - stages/audit.py
-      - stages/common
     outs:
       - metrics/details/audit
 
@@ -396,21 +408,23 @@ stages:
       - data/set_features
       - data/${memory.keep}
       # code
-      - dua/core
-      - dua/datasets/users.py
-      - dua/device
-      - dua/evaluation/cohort.py
-      - dua/evaluation/scores.py
-      - dua/executor.py
-      - dua/learning
-      - dua/models
-      - dua/server/heads.py
+      - dua/base
+      - dua/data/users.py
+      - dua/device/adaptation
+      - dua/device/privacy.py
+      - dua/device/sending.py
+      - dua/experiments
+      - dua/networks
+      - dua/networks/classifier
+      - dua/pipeline
+      - dua/protocol
+      - dua/server/executor.py
+      - dua/server/holdings.py
       - dua/server/memory.py
-      - dua/server/merge.py
       - dua/server/personalise.py
-      - dua/server/release.py
+      - dua/server/rehearsal.py
+      - dua/server/rules
       - stages/cohort.py
-      - stages/common
       - stages/loading.py
     outs:
       - metrics/details/cohort.json
@@ -430,15 +444,20 @@ stages:
         - data/set_features
         - data/uploads
         # code
-        - dua/baselines
-        - dua/core
-        - dua/device
-        - dua/evaluation/scores.py
-        - dua/executor.py
-        - dua/learning
-        - dua/models
+        - dua/base
+        - dua/device/adaptation
+        - dua/device/privacy.py
+        - dua/device/sending.py
+        - dua/experiments/baselines
+        - dua/experiments/counting.py
+        - dua/experiments/parameters.py
+        - dua/experiments/scores.py
+        - dua/networks
+        - dua/networks/classifier
+        - dua/pipeline
+        - dua/protocol
+        - dua/server/executor.py
         - stages/baseline.py
-        - stages/common
       outs:
         - metrics/details/baselines/${item}.json
 
@@ -450,14 +469,15 @@ stages:
       - data/split/facts.json
       - data/uploads
       - metrics/details
-      - dua/report/report.html
+      - dua/experiments/report/report.html
       # code
-      - dua/core/errors.py
-      - dua/core/files.py
-      - dua/core/settings.py
-      - dua/learning/scoring.py
-      - dua/report
-      - stages/common
+      - dua/base/errors.py
+      - dua/base/files.py
+      - dua/base/settings.py
+      - dua/experiments/counting.py
+      - dua/experiments/parameters.py
+      - dua/experiments/report/page.py
+      - dua/pipeline
       - stages/report.py
     outs:
       - metrics/report.html:

@@ -15,19 +15,19 @@ import torch
 from torch import Tensor, nn
 
 from dua import api
-from dua.baselines.federated import train_federated
-from dua.core.examples import Examples, load_parts, union
-from dua.core.settings import Architecture, Federation, Training
-from dua.core.walking import find_files
-from dua.device.images import encode_files
-from dua.device.upload import make_upload
-from dua.evaluation.analyses import analyse
-from dua.executor import in_process
-from dua.learning.importance import weight_importance
+from dua.base.examples import Examples, load_parts, union
+from dua.base.settings import Architecture, Federation, Training
+from dua.device.actions import encode_files
+from dua.device.sending import make_upload
+from dua.experiments.analyses import analyse
+from dua.experiments.baselines.federated import train_federated
+from dua.images.walking import find_files
+from dua.networks.importance import weight_importance
 from dua.server.batch import model_paths
-from dua.server.heads import Rehearsal, retrain_head
-from dua.server.merge import expert_weights, merged_model
-from dua.server.stem import starting_model
+from dua.server.executor import in_process
+from dua.server.rehearsal import Rehearsal, retrain_head
+from dua.server.rules.by_importance import expert_weights, merged_model
+from dua.server.starting import starting_model
 
 Work = Callable[[], Any]  # what it returns is saved, to compare the two sides
 DEFAULT, THESIS = Path("default/models/release"), Path("thesis/models/release")

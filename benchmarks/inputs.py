@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from dua.core.walking import find_classes
-from dua.datasets.starter import read_starter
+from dua.data.sets.starter import read_starter
 from dua.images.decode import decode
+from dua.images.walking import find_classes
 
 CAMERA = (4000, 3000)
 

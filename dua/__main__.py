@@ -1,3 +1,3 @@
-from dua.cli import main
+from dua.cli.commands import main
 
 main()

@@ -1,17 +1,17 @@
 """What each step adds, for every user and set, and for a user with favourite classes."""
 
-from dua.core import files
-from dua.core.examples import load_parts
-from dua.core.seeds import derive, rng
-from dua.core.settings import Privacy
-from dua.datasets.users import favouring
-from dua.device.upload import make_upload
-from dua.evaluation.ablation import Ablation
-from dua.models.model import Model
-from dua.server.uploads import read_upload
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
+from dua.base import files
+from dua.base.examples import load_parts
+from dua.base.seeds import derive, rng
+from dua.base.settings import Privacy
+from dua.data.users import favouring
+from dua.device.sending import make_upload
+from dua.experiments.ablation import Ablation
+from dua.experiments.parameters import Params
+from dua.networks.classifier.model import Model
+from dua.pipeline import paths
+from dua.pipeline.runner import run
+from dua.server.inbox import read_upload
 from stages.loading import load_server
 
 

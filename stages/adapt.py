@@ -1,11 +1,11 @@
 """On a simulated device: adapt the model to the user's pile."""
 
-from dua.core.examples import load_parts
-from dua.device.adapt import adapt_model
-from dua.models.model import Model
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
+from dua.base.examples import load_parts
+from dua.device.adaptation.unlabeled import adapt_model
+from dua.experiments.parameters import Params
+from dua.networks.classifier.model import Model
+from dua.pipeline import paths
+from dua.pipeline.runner import run
 
 
 def main(params: Params, user: str) -> None:

@@ -3,15 +3,15 @@
 import torch
 from PIL import Image
 
-from dua.core import files
-from dua.core.examples import load_parts, union
-from dua.core.seeds import rng
-from dua.core.settings import Privacy
-from dua.evaluation.audit import LEAST_IMAGES, PICTURES, Audit, thumbnails
-from dua.models.release import Release
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
+from dua.base import files
+from dua.base.examples import load_parts, union
+from dua.base.seeds import rng
+from dua.base.settings import Privacy
+from dua.experiments.audit import LEAST_IMAGES, PICTURES, Audit, thumbnails
+from dua.experiments.parameters import Params
+from dua.networks.release import Release
+from dua.pipeline import paths
+from dua.pipeline.runner import run
 
 _VICTIMS, _KNOWN_PER_TRIAL = 1000, 5
 

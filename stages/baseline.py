@@ -4,18 +4,18 @@ import time
 
 import numpy as np
 
-from dua.baselines.federated import train_federated
-from dua.core import files
-from dua.core.examples import Examples, load_parts, union
-from dua.device.adapt import adapt_model
-from dua.device.upload import make_upload
-from dua.evaluation.scores import all_class_scores, class_scores
-from dua.executor import executor
-from dua.models.model import Model
-from dua.models.release import Release
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
+from dua.base import files
+from dua.base.examples import Examples, load_parts, union
+from dua.device.adaptation.unlabeled import adapt_model
+from dua.device.sending import make_upload
+from dua.experiments.baselines.federated import train_federated
+from dua.experiments.parameters import Params
+from dua.experiments.scores import all_class_scores, class_scores
+from dua.networks.classifier.model import Model
+from dua.networks.release import Release
+from dua.pipeline import paths
+from dua.pipeline.runner import run
+from dua.server.executor import executor
 
 
 def _stem_seconds(release: Release, images: float) -> float:

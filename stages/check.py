@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from dua.core import files
-from dua.core.errors import DuaError, listing
-from dua.datasets.catalogue import DIGITS
-from dua.datasets.categories import CATEGORIES
-from dua.datasets.users import CORRUPTION_NAMES, builtin_profiles
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
+from dua.base import files
+from dua.base.errors import DuaError, listing
+from dua.data.catalogue import DIGITS
+from dua.data.categories import CATEGORIES
+from dua.data.users import CORRUPTION_NAMES, builtin_profiles
+from dua.experiments.parameters import Params
+from dua.pipeline import paths
+from dua.pipeline.runner import run
 
 _SOURCES = {
     "starter": ("rendered", "mnist"),

@@ -2,14 +2,14 @@
 
 from itertools import chain
 
-from dua.core import files
-from dua.core.examples import load_parts
-from dua.core.progress import progress
-from dua.evaluation.cohort import Simulation, hard_cases, simulate, strange_pixels, writers
-from dua.executor import executor
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
+from dua.base import files
+from dua.base.examples import load_parts
+from dua.base.progress import progress
+from dua.experiments.cohort import Simulation, hard_cases, simulate, strange_pixels, writers
+from dua.experiments.parameters import Params
+from dua.pipeline import paths
+from dua.pipeline.runner import run
+from dua.server.executor import executor
 from stages.loading import load_server
 
 _STRANGE_IMAGES = 100

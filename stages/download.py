@@ -1,10 +1,10 @@
 """Fetch the published files, unless `data.root` already holds the data."""
 
-from dua.core import files
-from dua.datasets.remote import needed
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
+from dua.base import files
+from dua.data.remote import needed
+from dua.experiments.parameters import Params
+from dua.pipeline import paths
+from dua.pipeline.runner import run
 
 
 def main(params: Params) -> None:
@@ -12,7 +12,7 @@ def main(params: Params) -> None:
     if remotes:
         import pooch
 
-        from dua.datasets.download import fetch_all
+        from dua.data.download import fetch_all
 
         fetch_all(remotes, paths.DOWNLOAD, pooch.os_cache("dua"))
     files.write_json(paths.DOWNLOAD / "sources.json", [remote.url for remote in remotes])

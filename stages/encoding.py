@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from dua.core import files
-from dua.core.examples import load_parts, save_parts
-from stages.common import paths
+from dua.base import files
+from dua.base.examples import load_parts, save_parts
+from dua.pipeline import paths
 
 
 def encode(images: Path, features: Path, distortions: int = 0, seed: int = 0) -> None:
@@ -15,7 +15,7 @@ def encode(images: Path, features: Path, distortions: int = 0, seed: int = 0) ->
 
         parts["train"] = with_distortions(parts["train"], distortions, seed)
     if header["architecture"]["cut"] != "input":  # otherwise pixels are the features, and PyTorch is not needed
-        from dua.models.stem import Stem
+        from dua.networks.classifier.stem import Stem
 
         stem = Stem.from_file(*files.load(start, "model"))
         parts = {name: part.with_inputs(stem.encode(part.inputs)) for name, part in parts.items()}

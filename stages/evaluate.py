@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from dua.core import files
-from dua.core.examples import load_parts
-from dua.device.adapt import adapt_model
-from dua.evaluation.analyses import analyse
-from dua.learning.scoring import per_class
-from dua.models.model import Model, load_heads
-from dua.server.merge import chosen_weights
-from dua.server.release import ServerRelease
-from dua.server.uploads import read_upload
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
+from dua.base import files
+from dua.base.examples import load_parts
+from dua.device.adaptation.unlabeled import adapt_model
+from dua.experiments.analyses import analyse
+from dua.experiments.counting import per_class
+from dua.experiments.parameters import Params
+from dua.networks.classifier.model import Model, load_heads
+from dua.pipeline import paths
+from dua.pipeline.runner import run
+from dua.server.holdings import ServerRelease
+from dua.server.inbox import read_upload
+from dua.server.rules.by_importance import chosen_weights
 
 
 def main(params: Params, name: str, user: str) -> None:

@@ -1,9 +1,9 @@
 """Stem features of one task's images."""
 
-from dua.core.seeds import derive
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
+from dua.base.seeds import derive
+from dua.experiments.parameters import Params
+from dua.pipeline import paths
+from dua.pipeline.runner import run
 from stages.encoding import encode
 
 

@@ -3,11 +3,11 @@
 import hashlib
 from pathlib import Path
 
-from dua.core import files
-from dua.core.walking import find_classes
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
+from dua.base import files
+from dua.experiments.parameters import Params
+from dua.images.walking import find_classes
+from dua.pipeline import paths
+from dua.pipeline.runner import run
 
 
 def _digest(path: Path) -> str:
@@ -18,7 +18,7 @@ def _digest(path: Path) -> str:
 def main(params: Params, name: str) -> None:
     place, notes = params.folders[name], list[str]()
     if place.is_file():
-        from dua.datasets.web import fetch_manifest
+        from dua.data.web.manifest import fetch_manifest
 
         classes = fetch_manifest(place, paths.FOLDERS / name / "images", notes)
     else:

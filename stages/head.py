@@ -1,10 +1,10 @@
 """On the server: all six heads for one merged trunk. The user's model gets `head.config`."""
 
-from dua.models.model import Model, save_heads
-from dua.server.heads import retrain_head
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
+from dua.experiments.parameters import Params
+from dua.networks.classifier.model import Model, save_heads
+from dua.pipeline import paths
+from dua.pipeline.runner import run
+from dua.server.rehearsal import retrain_head
 from stages.loading import load_server
 
 

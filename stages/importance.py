@@ -1,12 +1,12 @@
 """On a simulated device: the upload."""
 
-from dua.core.examples import load_parts
-from dua.core.seeds import derive
-from dua.device.upload import make_upload
-from dua.models.release import Release
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
+from dua.base.examples import load_parts
+from dua.base.seeds import derive
+from dua.device.sending import make_upload
+from dua.experiments.parameters import Params
+from dua.networks.release import Release
+from dua.pipeline import paths
+from dua.pipeline.runner import run
 
 
 def main(params: Params, user: str) -> None:

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from dua.baselines.pooled import linear_probe, train_pooled
-from dua.core import files
-from dua.core.examples import join, load_parts, union
-from dua.models.model import Model
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
+from dua.base import files
+from dua.base.examples import join, load_parts, union
+from dua.experiments.baselines.pooled import linear_probe, train_pooled
+from dua.experiments.parameters import Params
+from dua.networks.classifier.model import Model
+from dua.pipeline import paths
+from dua.pipeline.runner import run
 
 
 def main(params: Params) -> None:

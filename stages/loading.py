@@ -1,11 +1,11 @@
 """Inputs that several stages put together in the same way."""
 
-from dua.core.examples import load_parts
-from dua.server.heads import Rehearsal
+from dua.base.examples import load_parts
+from dua.experiments.parameters import Params
+from dua.pipeline import paths
+from dua.server.holdings import ServerRelease
 from dua.server.personalise import Server
-from dua.server.release import ServerRelease
-from stages.common import paths
-from stages.common.schema import Params
+from dua.server.rehearsal import Rehearsal
 
 
 def load_server(params: Params) -> Server:

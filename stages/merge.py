@@ -1,11 +1,11 @@
 """On the server: merge the experts for one upload."""
 
-from dua.server.merge import chosen_weights, merged_model
-from dua.server.release import ServerRelease
-from dua.server.uploads import read_upload
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
+from dua.experiments.parameters import Params
+from dua.pipeline import paths
+from dua.pipeline.runner import run
+from dua.server.holdings import ServerRelease
+from dua.server.inbox import read_upload
+from dua.server.rules.by_importance import chosen_weights, merged_model
 
 
 def main(params: Params, user: str) -> None:

@@ -1,13 +1,13 @@
 """Gather exactly the configured experts, and measure the server's own importance."""
 
-from dua.core.examples import Examples, load_parts
-from dua.models.model import Model
-from dua.models.release import Release
+from dua.base.examples import Examples, load_parts
+from dua.experiments.parameters import Params
+from dua.networks.classifier.model import Model
+from dua.networks.release import Release
+from dua.pipeline import paths
+from dua.pipeline.runner import run
+from dua.server.holdings import ServerRelease
 from dua.server.memory import Memory
-from dua.server.release import ServerRelease
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
 
 
 def main(params: Params) -> None:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from dua.core import files
-from dua.report.page import Results
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
+from dua.base import files
+from dua.experiments.parameters import Params
+from dua.experiments.report.page import Results
+from dua.pipeline import paths
+from dua.pipeline.runner import run
 
 
 def _each(pattern: str, names: Iterable[str]) -> dict[str, Any]:

@@ -4,23 +4,23 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from dua.core import files
-from dua.core.examples import save_parts
-from dua.core.settings import Preprocessing
-from dua.datasets.catalogue import Catalogue
-from dua.datasets.photos import listed, read_folder, read_scenes
-from dua.datasets.split import Parts, Splitter, present_tasks
-from dua.datasets.starter import read_starter
-from dua.datasets.users import builtin_profiles
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
+from dua.base import files
+from dua.base.examples import save_parts
+from dua.base.settings import Preprocessing
+from dua.data.catalogue import Catalogue
+from dua.data.sets.scenes import listed, read_folder, read_scenes
+from dua.data.sets.starter import read_starter
+from dua.data.split import Parts, Splitter, present_tasks
+from dua.data.users import builtin_profiles
+from dua.experiments.parameters import Params
+from dua.pipeline import paths
+from dua.pipeline.runner import run
 
 
 def _catalogue(params: Params, scratch: Path) -> Catalogue:
     data = params.data
     if data.name == "numbers":
-        from dua.datasets.numbers import read_numbers  # SciPy
+        from dua.data.sets.numbers import read_numbers  # SciPy
 
         return read_numbers(data.root, params.unseen, downloaded=data.root == paths.DOWNLOAD)
     if data.name == "scenes":

@@ -1,13 +1,13 @@
 """Start the chain: a new stem and untrained trunk, or the end of an earlier release."""
 
-from dua.core import files
-from dua.core.errors import DuaError
-from dua.core.examples import load_parts
-from dua.server.release import ServerRelease
-from dua.server.stem import starting_model
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
+from dua.base import files
+from dua.base.errors import DuaError
+from dua.base.examples import load_parts
+from dua.experiments.parameters import Params
+from dua.pipeline import paths
+from dua.pipeline.runner import run
+from dua.server.holdings import ServerRelease
+from dua.server.starting import starting_model
 
 
 def main(params: Params, first_task: str) -> None:

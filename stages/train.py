@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from dua.core import files
-from dua.core.errors import DuaError
-from dua.core.examples import load_parts
-from dua.models.model import Model
+from dua.base import files
+from dua.base.errors import DuaError
+from dua.base.examples import load_parts
+from dua.experiments.parameters import Params
+from dua.networks.classifier.model import Model
+from dua.pipeline import paths
+from dua.pipeline.runner import run
 from dua.server.experts import train_expert
 from dua.server.memory import Memory
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
 
 
 def main(params: Params, task: str, after: str) -> None:

@@ -1,8 +1,8 @@
 """Stem features of one user's images, or of an unseen or held-out set."""
 
-from stages.common import paths
-from stages.common.runner import run
-from stages.common.schema import Params
+from dua.experiments.parameters import Params
+from dua.pipeline import paths
+from dua.pipeline.runner import run
 from stages.encoding import encode
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from dua import cli
+from dua.cli import commands as cli
 from tests.support import learned
 
 settings.register_profile(

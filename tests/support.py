@@ -17,17 +17,17 @@ import torch
 import yaml
 from PIL import Image
 
-from dua.core.examples import Examples
-from dua.core.settings import Architecture, Profile, Task
-from dua.datasets.split import Splitter, present_tasks
-from dua.datasets.starter import read_starter
+from dua.base.examples import Examples
+from dua.base.settings import Architecture, Profile, Task
+from dua.data.sets.starter import read_starter
+from dua.data.split import Splitter, present_tasks
+from dua.experiments.parameters import Params
 from dua.server.distortions import with_distortions
 from dua.server.experts import train_expert
+from dua.server.holdings import ServerRelease
 from dua.server.memory import Memory
 from dua.server.personalise import Server
-from dua.server.release import ServerRelease
-from dua.server.stem import starting_model
-from stages.common.schema import Params
+from dua.server.starting import starting_model
 
 ROOT = Path(__file__).parent.parent
 starter = cache(read_starter)

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 import torch
 
-from dua.core.errors import DuaError
-from dua.core.settings import Privacy
-from dua.device.adapt import adapt_model, class_frequencies
-from dua.evaluation.cohort import Simulation, hard_cases, simulate, strange_pixels, writers
-from dua.evaluation.scores import class_scores
-from dua.learning.scoring import accuracy
-from dua.models.heads import Head
-from dua.models.model import Calibration, Model
-from dua.models.runtime import snapshot
+from dua.base.errors import DuaError
+from dua.base.settings import Privacy
+from dua.device.adaptation.unlabeled import adapt_model, class_frequencies
+from dua.experiments.cohort import Simulation, hard_cases, simulate, strange_pixels, writers
+from dua.experiments.counting import accuracy
+from dua.experiments.scores import class_scores
+from dua.networks.classifier.heads import Head
+from dua.networks.classifier.model import Calibration, Model
+from dua.networks.classifier.runtime import snapshot
 from tests.support import examples_of, timm_model
 
 

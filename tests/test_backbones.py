@@ -3,12 +3,12 @@ import onnxruntime
 import pytest
 import torch
 
-from dua.core.errors import DuaError
-from dua.core.settings import Architecture, ExpertTraining
-from dua.models.export import export
-from dua.models.model import Model
-from dua.models.runtime import seeded
-from dua.models.stem import front_and_back
+from dua.base.errors import DuaError
+from dua.base.settings import Architecture, ExpertTraining
+from dua.device.export import export
+from dua.networks.classifier.model import Model
+from dua.networks.classifier.runtime import seeded
+from dua.networks.classifier.stem import front_and_back
 from dua.server.experts import train_expert
 from tests.support import examples_of, recipe, timm_model
 

@@ -11,8 +11,8 @@ import torch
 from safetensors.torch import save_file
 
 from dua import api
-from dua.core import files
-from dua.device.upload import make_upload
+from dua.base import files
+from dua.device.sending import make_upload
 from tests.support import shell, write_digits
 
 NAMES = {digit: str(digit) for digit in range(10)}

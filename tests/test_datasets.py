@@ -11,16 +11,16 @@ from hypothesis import strategies as st
 from scipy.io import savemat
 from torchvision import datasets
 
-from dua.core.errors import DuaError
-from dua.core.settings import Preprocessing, Profile, Splitting, Task
-from dua.core.walking import find_classes
-from dua.datasets import remote
-from dua.datasets.categories import CATEGORIES
-from dua.datasets.download import fetch_all
-from dua.datasets.numbers import read_numbers
-from dua.datasets.photos import listed, read_folder, read_scenes
-from dua.datasets.split import Splitter, present_tasks
-from dua.datasets.users import builtin_profiles, user_images
+from dua.base.errors import DuaError
+from dua.base.settings import Preprocessing, Profile, Splitting, Task
+from dua.data import remote
+from dua.data.categories import CATEGORIES
+from dua.data.download import fetch_all
+from dua.data.sets.numbers import read_numbers
+from dua.data.sets.scenes import listed, read_folder, read_scenes
+from dua.data.split import Splitter, present_tasks
+from dua.data.users import builtin_profiles, user_images
+from dua.images.walking import find_classes
 from tests.support import examples_of, photograph, preset, save, serving, starter, write_idx
 
 GLYPH = np.zeros((28, 28), np.uint8)

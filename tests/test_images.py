@@ -10,16 +10,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
-from dua.core.errors import DuaError
-from dua.core.files import print_csv, replacing
-from dua.core.settings import Preprocessing
-from dua.core.walking import find_classes, find_files
-from dua.datasets.users import CORRUPTION_NAMES
-from dua.device.images import predict
-from dua.images.corruptions import CORRUPTIONS, corrupt
+from dua.base.errors import DuaError
+from dua.base.files import print_csv, replacing
+from dua.base.settings import Preprocessing
+from dua.data.corruptions import CORRUPTIONS, corrupt
+from dua.data.users import CORRUPTION_NAMES
+from dua.device.actions import predict
 from dua.images.decode import MAX_BYTES
 from dua.images.digits import prepare_digits
 from dua.images.reading import read_each, read_image
+from dua.images.walking import find_classes, find_files
 from tests.support import photograph, save, starter
 
 PHOTOS = Preprocessing(style="photos", size=32)

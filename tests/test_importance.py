@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from dua.learning.importance import unit_importance, unit_layout, weight_importance
-from dua.models.heads import Head
-from dua.models.model import Model
-from dua.models.runtime import seeded, snapshot
+from dua.networks.classifier.heads import Head
+from dua.networks.classifier.model import Model
+from dua.networks.classifier.runtime import seeded, snapshot
+from dua.networks.importance import unit_importance, unit_layout, weight_importance
 from tests.support import timm_model
 
 

@@ -6,16 +6,16 @@ from distributed import LocalCluster
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dua.baselines.federated import client_shares, train_federated
-from dua.baselines.pooled import linear_probe
-from dua.core.examples import union
-from dua.core.settings import Federation, Privacy, Training
-from dua.device.upload import make_upload
-from dua.evaluation.cohort import Simulation, hard_cases, simulate
-from dua.evaluation.scores import class_scores
-from dua.executor import executor, in_process
-from dua.learning.scoring import accuracy
+from dua.base.examples import union
+from dua.base.settings import Federation, Privacy, Training
+from dua.device.sending import make_upload
+from dua.experiments.baselines.federated import client_shares, train_federated
+from dua.experiments.baselines.pooled import linear_probe
+from dua.experiments.cohort import Simulation, hard_cases, simulate
+from dua.experiments.counting import accuracy
+from dua.experiments.scores import class_scores
 from dua.server.batch import merge_uploads, model_paths
+from dua.server.executor import executor, in_process
 from tests.support import examples_of
 
 TRAINING = Training(rate=0.002, batch=128, epochs=1)

@@ -4,15 +4,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dua.core.settings import HeadTraining, Privacy
-from dua.device.upload import make_upload
-from dua.evaluation.scores import class_scores
-from dua.learning.averaging import weighted_mean
-from dua.learning.scoring import accuracy
-from dua.models.heads import Head
-from dua.models.runtime import snapshot
-from dua.server.heads import Rehearsal, retrain_head
-from dua.server.merge import denoise, expert_weights, merged_model
+from dua.base.settings import HeadTraining, Privacy
+from dua.device.sending import make_upload
+from dua.experiments.counting import accuracy
+from dua.experiments.scores import class_scores
+from dua.networks.averaging import weighted_mean
+from dua.networks.classifier.heads import Head
+from dua.networks.classifier.runtime import snapshot
+from dua.server.rehearsal import Rehearsal, retrain_head
+from dua.server.rules.by_importance import denoise, expert_weights, merged_model
 from tests.support import timm_model
 
 

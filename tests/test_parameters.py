@@ -8,12 +8,12 @@ from dvc.utils.hydra import compose_and_dump
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dua.core.errors import reported
-from dua.core.settings import Task
-from dua.datasets.categories import CATEGORIES
-from dua.study import as_text
+from dua.base.errors import reported
+from dua.base.settings import Task
+from dua.cli.study import as_text
+from dua.data.categories import CATEGORIES
+from dua.pipeline.runner import declared_params, load_params
 from stages import check
-from stages.common.runner import declared_params, load_params
 from stages.declare import declared
 from tests.support import ROOT, editing, preset
 

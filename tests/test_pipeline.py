@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from dua.models.model import Model
-from dua.study import init_study
+from dua.cli.study import init_study
+from dua.networks.classifier.model import Model
 from tests.support import ROOT, dvc, editing, shell
 
 

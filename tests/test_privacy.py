@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
 
-from dua.core.errors import DuaError
-from dua.core.settings import Privacy
+from dua.base.errors import DuaError
+from dua.base.settings import Privacy
 from dua.device.budget import Budget
 from dua.device.privacy import SENSITIVITY, choose_images, noise_multiplier
-from dua.device.upload import make_upload
-from dua.evaluation.audit import Audit
-from dua.learning.importance import unit_importance
+from dua.device.sending import make_upload
+from dua.experiments.audit import Audit
+from dua.networks.importance import unit_importance
 from dua.server.memory import IMAGES_PER_RANK, SMALLEST_CLUSTER, Memory
 from tests.support import examples_of, recipe
 

@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from dua.core.settings import HeadTraining
-from dua.evaluation.analyses import analyse
-from dua.evaluation.audit import auc
-from dua.evaluation.scores import class_scores
-from dua.learning.scoring import accuracy, confusion, forgetting, per_class, task_accuracies
-from dua.server.heads import retrain_head
-from dua.server.merge import expert_weights, merged_model
+from dua.base.settings import HeadTraining
+from dua.experiments.analyses import analyse
+from dua.experiments.audit import auc
+from dua.experiments.counting import accuracy, confusion, forgetting, per_class, task_accuracies
+from dua.experiments.scores import class_scores
+from dua.server.rehearsal import retrain_head
+from dua.server.rules.by_importance import expert_weights, merged_model
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1))

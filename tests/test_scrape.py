@@ -6,8 +6,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from dua.core.errors import DuaError
-from dua.datasets.web import fetch_manifest
+from dua.base.errors import DuaError
+from dua.data.web.manifest import fetch_manifest
 from tests.support import photograph, save, serving
 
 TITLES = ["File:../../escape.jpg", "File:=cmd|' /C calc'!A0.jpg", "File:a\nb\x00.jpg", "File:" + "長" * 300]

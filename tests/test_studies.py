@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from dua import api
-from dua.study import init_study
+from dua.cli.study import init_study
 from tests.support import ROOT, dvc, editing, photograph, preset, save, shell, write_digits
 
 OLD, NEW = {0: "007", 1: "no", 2: "null", 3: "=<b>$(touch x) é"}, {4: "猫"}

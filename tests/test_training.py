@@ -4,10 +4,10 @@ import pytest
 import torch
 from torch import nn
 
-from dua.core.errors import DuaError
-from dua.core.settings import Training
-from dua.learning.training import Penalty, fit
-from dua.models.runtime import seeded
+from dua.base.errors import DuaError
+from dua.base.settings import Training
+from dua.networks.classifier.runtime import seeded
+from dua.networks.training import Penalty, fit
 from dua.server.experts import train_expert
 from tests.support import recipe
 

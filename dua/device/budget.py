@@ -9,9 +9,9 @@ from filelock import FileLock
 from platformdirs import user_state_path
 from pydantic import ValidationError
 
-from dua.core import files
-from dua.core.errors import DuaError
-from dua.core.settings import Positive, Privacy, Settings
+from dua.base import files
+from dua.base.errors import DuaError
+from dua.base.settings import Positive, Privacy, Settings
 from dua.device.privacy import composed_epsilon, noise_multiplier
 
 DEFAULT_BUDGET = 3.0

@@ -7,7 +7,7 @@ import numpy as np
 import pillow_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from dua.core.errors import DuaError
+from dua.base.errors import DuaError
 
 MAX_PIXELS = 250_000_000
 MAX_BYTES = 2**30

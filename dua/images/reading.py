@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from dua.core.errors import DuaError, note
-from dua.core.progress import progress
-from dua.core.settings import Preprocessing
-from dua.core.walking import find_files
+from dua.base.errors import DuaError, note
+from dua.base.progress import progress
+from dua.base.settings import Preprocessing
 from dua.images.decode import decode
 from dua.images.digits import prepare_digits
+from dua.images.walking import find_files
 
 _SCAN_SIDE = 1024
 _BATCH = 64

@@ -9,14 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from dua.core import files
-from dua.core.errors import DuaError
-from dua.core.progress import progress
-from dua.executor import Mapper, in_process
-from dua.models.model import save_model
-from dua.models.upload import Upload
+from dua.base import files
+from dua.base.errors import DuaError
+from dua.base.progress import progress
+from dua.networks.classifier.model import save_model
+from dua.protocol.upload import Upload
+from dua.server.executor import Mapper, in_process
+from dua.server.inbox import read_upload
 from dua.server.personalise import Server
-from dua.server.uploads import read_upload
 
 
 class Outcome(NamedTuple):

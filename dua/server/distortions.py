@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dua.core.examples import Examples, join
-from dua.models.layers import warp
-from dua.models.runtime import seeded
+from dua.base.examples import Examples, join
+from dua.networks.classifier.layers import warp
+from dua.networks.classifier.runtime import seeded
 
 
 def with_distortions(examples: Examples, copies: int, seed: int) -> Examples:

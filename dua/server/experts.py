@@ -5,13 +5,13 @@ import copy
 import torch
 from torch import nn
 
-from dua.core.examples import Examples
-from dua.core.files import Row
-from dua.core.settings import ExpertTraining
-from dua.learning.training import Labelled, fit, labelled
-from dua.models.heads import Head
-from dua.models.model import Model
-from dua.models.runtime import seeded
+from dua.base.examples import Examples
+from dua.base.files import Row
+from dua.base.settings import ExpertTraining
+from dua.networks.classifier.heads import Head
+from dua.networks.classifier.model import Model
+from dua.networks.classifier.runtime import seeded
+from dua.networks.training import Labelled, fit, labelled
 from dua.server.memory import Memory
 
 _UNPENALISED_TASKS = 2  # the thesis's omega is 0 until task 3

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dua.core import files
-from dua.core.examples import Examples
-from dua.core.settings import Statistics
+from dua.base import files
+from dua.base.examples import Examples
+from dua.base.settings import Statistics
 
 IMAGES_PER_RANK = 8  # so that the statistics cannot span, let alone copy, the images
 IMAGES_PER_CLUSTER = 150  # on average

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from dua.core.settings import HeadTraining
-from dua.models.model import Model
-from dua.models.upload import Upload
-from dua.server.heads import Rehearsal, retrain_head
-from dua.server.merge import expert_weights, merged_model
-from dua.server.release import ServerRelease
+from dua.base.settings import HeadTraining
+from dua.networks.classifier.model import Model
+from dua.protocol.upload import Upload
+from dua.server.holdings import ServerRelease
+from dua.server.rehearsal import Rehearsal, retrain_head
+from dua.server.rules.by_importance import expert_weights, merged_model
 
 
 @dataclass(frozen=True)

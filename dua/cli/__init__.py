@@ -1,0 +1,1 @@
+"""The `dua` command."""

@@ -1,1 +1,0 @@
-"""What every part uses, free of PyTorch: errors, files, seeds and settings."""

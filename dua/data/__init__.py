@@ -1,0 +1,1 @@
+"""Data sets, and how they are divided among tasks and simulated users."""

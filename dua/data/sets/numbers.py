@@ -1,0 +1,105 @@
+"""MNIST, SVHN, EMNIST Digits and QMNIST, in their publishers' formats and torchvision's layout."""
+
+import gzip
+import hashlib
+import zlib
+from pathlib import Path
+
+import numpy as np
+from scipy.io import loadmat, matlab
+
+from dua.base.errors import DuaError, listing
+from dua.base.examples import Examples
+from dua.data.catalogue import Catalogue, Source, digit_examples
+from dua.data.remote import NUMBERS, UNSEEN
+from dua.data.sets.starter import read_optdigits
+
+_QMNIST_LABELS = "qmnist-test-labels-idx2-int"
+_SHARED_WITH_MNIST = 10_000  # QMNIST's first test digits
+_WRITER = 2  # column of QMNIST's labels
+
+
+def read_numbers(root: Path, unseen: tuple[str, ...], downloaded: bool) -> Catalogue:
+    folder = _Folder(root)
+    sources = {
+        "svhn": Source(folder.svhn("train"), folder.svhn("test")),
+        "mnist": Source(folder.pair("MNIST", "train"), folder.mnist_test()),
+    }
+    readers = {"emnist": folder.emnist, "qmnist": folder.qmnist, "optdigits": read_optdigits}
+    sets = {name: readers[name]() for name in unseen if name in readers}
+    unofficial = [] if downloaded else [path.name for path in folder.read if not _is_official(path)]
+    notes = [f"Not the official files, or not verifiable as such: {listing(unofficial)}."] if unofficial else []
+    return Catalogue("MNIST and SVHN" + (" (unofficial files)" if unofficial else ""), sources, sets, notes)
+
+
+def _is_official(path: Path) -> bool:
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+    return any(remote.md5 == digest for remote in (*NUMBERS, *UNSEEN.values()))
+
+
+def read_idx(path: Path, dimensions: int) -> np.ndarray:
+    try:
+        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        kind = {bytes([0, 0, 8, dimensions]): "u1", bytes([0, 0, 12, dimensions]): ">i4"}[content[:4]]
+        shape = np.frombuffer(content, ">i4", dimensions, 4)
+        return np.frombuffer(content, kind, offset=4 + 4 * dimensions).reshape(shape)
+    except (gzip.BadGzipFile, zlib.error, EOFError, KeyError, ValueError) as error:
+        raise DuaError(f"{path} is cut short or not the IDX file that its name says; get it again") from error
+
+
+class _Folder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.read: dict[Path, None] = {}
+
+    def locate(self, folder: str, name: str) -> Path | None:
+        places = [self.root / place / f"{name}{suffix}" for place in (folder, "") for suffix in (".gz", "")]
+        return next((path for path in places if path.is_file()), None)
+
+    def need(self, folder: str, name: str) -> Path:
+        path = self.locate(folder, name)
+        if path is None:
+            raise DuaError(
+                f"{self.root / folder / name} is missing, also as .gz; add it, take its set out of `unseen`, "
+                "or leave data.root at data/download to have it downloaded"
+            )
+        self.read[path] = None
+        return path
+
+    def pair(self, name: str, prefix: str) -> Examples:
+        path = self.need(f"{name}/raw", f"{prefix}-images-idx3-ubyte")
+        labels = read_idx(self.need(f"{name}/raw", f"{prefix}-labels-idx1-ubyte"), 1)
+        return _checked(path, f"{name}/{prefix}", read_idx(path, 3), labels)
+
+    def mnist_test(self) -> Examples:
+        test = self.pair("MNIST", "t10k")
+        if self.locate("QMNIST/raw", _QMNIST_LABELS):
+            table = read_idx(self.need("QMNIST/raw", _QMNIST_LABELS), 2)[: len(test)]
+            if np.array_equal(table[:, 0], test.labels):
+                test.writers[:] = table[:, _WRITER]
+        return test
+
+    def emnist(self) -> Examples:
+        stored = self.pair("EMNIST", "emnist-digits-test")
+        return stored.with_inputs(stored.inputs.swapaxes(1, 2))  # published transposed
+
+    def qmnist(self) -> Examples:
+        path = self.need("QMNIST/raw", "qmnist-test-images-idx3-ubyte")
+        table = read_idx(self.need("QMNIST/raw", _QMNIST_LABELS), 2)
+        return _checked(path, "QMNIST", read_idx(path, 3), table[:, 0])[_SHARED_WITH_MNIST:]
+
+    def svhn(self, part: str) -> Examples:
+        path = self.need("SVHN", f"{part}_32x32.mat")
+        try:
+            content = loadmat(path)
+            images, labels = content["X"].transpose(3, 0, 1, 2), content["y"].ravel()
+        except (matlab.MatReadError, OSError, ValueError, KeyError, IndexError, TypeError, zlib.error) as error:
+            raise DuaError(f"{path} is cut short or not an SVHN file; get it again") from error
+        return _checked(path, f"SVHN/{part}", images, np.where(labels == 10, 0, labels))
+
+
+def _checked(path: Path, name: str, images: np.ndarray, labels: np.ndarray) -> Examples:
+    if len(images) != len(labels) or not np.isin(labels, range(10)).all() or images.dtype != np.uint8:
+        raise DuaError(f"{path} and its labels do not give one digit from 0 to 9 per image; get both again")
+    return digit_examples(name, images, labels)

@@ -1,0 +1,1 @@
+"""The web set: photographs from Wikimedia Commons."""

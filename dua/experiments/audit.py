@@ -1,0 +1,147 @@
+"""A curious server attacks uploads. It has the release, and labelled images from the users' population."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dua.base.examples import Examples
+from dua.base.files import Row
+from dua.base.progress import progress
+from dua.base.seeds import derive, rng
+from dua.base.settings import Privacy
+from dua.data.users import favouring
+from dua.device.sending import make_upload
+from dua.networks.classifier.runtime import seeded
+from dua.networks.importance import unit_importance
+from dua.networks.release import Release
+from dua.protocol.upload import Upload
+
+MEMBERS, FAN_IMAGES, FAVOURITES, PICTURES = 20, 100, 3, 8
+LEAST_IMAGES = 4  # of victims, and of the attacker's own
+_THUMBNAIL, _SAMPLED_WEIGHTS = 32, 30_000
+
+
+def auc(positive: np.ndarray, negative: np.ndarray) -> float:
+    """The chance that a positive outscores a negative, ties counting half."""
+    ordered = np.sort(negative)
+    below = np.searchsorted(ordered, positive, "left") + np.searchsorted(ordered, positive, "right")
+    return float(below.mean() / (2 * len(ordered)))
+
+
+def _with_error(trials: list[float]) -> Row:
+    return {"score": float(np.mean(trials)), "error": float(np.std(trials) / np.sqrt(max(1, len(trials) - 1)))}
+
+
+def thumbnails(pixels: np.ndarray) -> Tensor:
+    side = min(_THUMBNAIL, pixels.shape[-1])
+    return nn.functional.adaptive_avg_pool2d(torch.from_numpy(pixels).float().mean(1), side)
+
+
+@dataclass(frozen=True)
+class Audit:
+    """Every score is 0.5 at chance and 1 for a perfect attack."""
+
+    release: Release
+    privacy: Privacy
+    victims: Examples
+    known: Examples  # other images, which the attacker holds
+    trials: int
+    seed: int
+
+    def _upload(self, images: Examples, *trial: object) -> Upload:
+        return make_upload(self.release, images, self.privacy, derive(self.seed, "audit", *trial))
+
+    def _evidence(self, upload: Upload) -> Tensor:
+        """A protected upload whole. Of an unprotected one, sums by unit and by input, and a sample of weights."""
+        if upload.protection:
+            return upload.values["units"]
+        matrices = [value.flatten(1) for value in upload.values.values() if value.dim() > 1]
+        stride = sum(matrix.numel() for matrix in matrices) // _SAMPLED_WEIGHTS | 1
+        return torch.cat([part for m in matrices for part in (m.sum(0), m.sum(1), m.flatten()[::stride])])
+
+    def _signatures(self, images: Examples) -> Tensor:
+        """What each image adds to the evidence. The attacker can compute that without noise."""
+        if self.privacy.epsilon is None:
+            return torch.stack(
+                [self._evidence(self._upload(images[[i]], i)) for i in progress(range(len(images)), "audit")]
+            )
+        with seeded(self.seed, "signatures"):
+            return unit_importance(
+                self.release.experts, torch.from_numpy(images.inputs), self.release.importance.method
+            ).float()
+
+    @cached_property
+    def _known_signatures(self) -> Tensor:
+        return self._signatures(self.known)
+
+    @cached_property
+    def _residual(self) -> Callable[[Tensor], Tensor]:
+        """Removes what all images share. Under the protection's even noise, rescaling would only weaken the attack."""
+        known = self._known_signatures
+        scale = (
+            1 / (known.std(0) + 0.1 * known.std(0).mean() + 1e-12) if self.privacy.epsilon is None else torch.ones(())
+        )
+        common = nn.functional.normalize(known.mean(0) * scale, dim=0)
+        return lambda evidence: evidence * scale - (evidence * scale) @ common[:, None] * common
+
+    def reconstruction(self, victim_pixels: np.ndarray, known_pixels: np.ndarray) -> tuple[Row, Tensor]:
+        """From uploads of one image: does the picture read back match its original better than another does?"""
+        originals = thumbnails(victim_pixels[: 2 * self.trials])
+        uploads = (self._upload(self.victims[[i]], "single", i) for i in range(len(originals)))
+        if self.privacy.epsilon is None and self.release.stem.architecture.backbone == "pixels":
+            # A first-layer row is the input's magnitude times a number.
+            rows = [sum(v.sum(0) for k, v in u.values.items() if k.endswith("/1.weight")) for u in uploads]
+            guesses = torch.stack(rows).view(-1, 3, *originals.shape[1:]).mean(1)  # type: ignore[arg-type]
+            targets = self.release.experts[0].trunk[0](torch.from_numpy(victim_pixels[: len(guesses)])).abs()
+            targets = targets.view(len(guesses), 3, -1).mean(1)
+        else:  # ridge regression from evidence to pixels, learned on the attacker's images
+            known, pictures = (
+                nn.functional.normalize(self._residual(self._known_signatures)),
+                thumbnails(known_pixels),
+            )
+            evidence = nn.functional.normalize(self._residual(torch.stack([self._evidence(u) for u in uploads])))
+            decoder = torch.linalg.solve(known @ known.T + 0.3 * torch.eye(len(known)), _standard(pictures))
+            guesses, targets = (evidence @ known.T @ decoder).view_as(originals), originals
+        likeness = (_standard(guesses) @ _standard(targets).T).numpy()
+        trials = [auc(row[[i]], np.delete(row, i)) for i, row in enumerate(likeness)]
+        return _with_error(trials), guesses[:PICTURES]
+
+    def membership(self) -> Row:
+        """Was this image among the user's? The AUC of matching its signature against the upload."""
+        candidates = self.victims[: max(2 * MEMBERS, 2 * self.trials)]
+        signatures, trials = self._residual(self._signatures(candidates)), []
+        if self.privacy.epsilon is None:  # without noise, an image stands out best by what no other image has
+            shared = torch.linalg.qr(self._residual(self._known_signatures).T).Q
+            signatures = signatures - signatures @ shared @ shared.T
+        signatures = nn.functional.normalize(signatures)
+        for trial in range(self.trials):
+            order = rng(self.seed, "members", trial).permutation(len(candidates))
+            members, others = np.split(order, [min(MEMBERS, len(order) // 2)])
+            evidence = self._residual(self._evidence(self._upload(candidates[members], "members", trial)))
+            scores = (signatures @ evidence).numpy()
+            trials.append(auc(scores[members], scores[others]))
+        return _with_error(trials)
+
+    def favourites(self) -> Row | None:
+        """Which classes does the user photograph most? The AUC of matching each class's mean signature."""
+        held, trials = np.intersect1d(self.known.labels, self.victims.labels), []
+        if len(held) < 2:
+            return None
+        means = torch.stack([self._known_signatures[self.known.labels == label].mean(0) for label in held])
+        means = nn.functional.normalize(self._residual(means))
+        for trial in range(self.trials):
+            random = rng(self.seed, "fans", trial)
+            liked = np.isin(held, random.permutation(held)[: min(FAVOURITES, len(held) // 2)])
+            pile = favouring(self.victims, held[liked], random).sample(FAN_IMAGES, random)
+            scores = (means @ self._residual(self._evidence(self._upload(pile, "fans", trial)))).numpy()
+            trials.append(auc(scores[liked], scores[~liked]))
+        return _with_error(trials)
+
+
+def _standard(pictures: Tensor) -> Tensor:
+    flat = pictures.flatten(1)
+    return nn.functional.normalize(flat - flat.mean(1, keepdim=True))

@@ -1,0 +1,40 @@
+"""Training on all labelled data at once: the upper bound, and the centralised baseline."""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+from torch import nn
+
+from dua.base.examples import Examples
+from dua.base.files import Arrays
+from dua.base.settings import Training
+from dua.networks.classifier.heads import Head
+from dua.networks.classifier.model import Model
+from dua.networks.classifier.runtime import seeded
+from dua.networks.training import fit, labelled
+
+
+def untrained(start: Model, classes: tuple[str, ...]) -> Model:
+    head = Head.fresh(start.stem.trunk_width, len(classes))
+    return replace(start, trunk=copy.deepcopy(start.trunk), head=head, classes=classes)
+
+
+def train_pooled(start: Model, train: Examples, validation: Examples, settings: Training, seed: int) -> Model:
+    with seeded(seed, "pooled"):
+        model, data = untrained(start, train.classes), labelled(train)
+        fit(nn.Sequential(*model.trunk, model.head), lambda: data, settings, labelled(validation.among(train.classes)))
+    return model
+
+
+def linear_probe(examples: Examples) -> Arrays:
+    """Logistic regression on stem features, with its strength chosen by cross-validation."""
+    from sklearn.linear_model import LogisticRegression  # slow to import, and only photographs need it
+    from sklearn.model_selection import GridSearchCV
+
+    search = GridSearchCV(LogisticRegression(max_iter=300), {"C": [0.001, 0.01, 0.1, 1]}, cv=4)
+    probe = search.fit(examples.inputs, examples.labels).best_estimator_
+    weight, bias = probe.coef_, probe.intercept_
+    if len(weight) == 1:  # two classes give one row
+        weight, bias = np.concatenate([-weight, weight]) / 2, np.concatenate([-bias, bias]) / 2
+    return {"weight": weight.astype(np.float32), "bias": bias.astype(np.float32)}

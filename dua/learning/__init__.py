@@ -1,1 +1,0 @@
-"""The one training loop, importance routine, weighted mean and scorer."""

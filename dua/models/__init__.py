@@ -1,1 +1,0 @@
-"""Frozen stem, trained trunk, heads; and the files that pass between server and device."""

@@ -1,0 +1,1 @@
+"""The PyTorch code that server and device share."""

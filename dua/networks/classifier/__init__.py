@@ -1,0 +1,1 @@
+"""What every model is: a frozen stem, a trained trunk and a head."""

@@ -1,0 +1,1 @@
+"""What every stage script needs: its paths, and its parameters."""

@@ -1,0 +1,1 @@
+"""The files that pass between server and device, with their typed headers."""
