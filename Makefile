@@ -2,7 +2,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 PYTHON ?= python3
 INSTALLED := .venv/.installed
 
-.PHONY: all install test bench deps
+.PHONY: all install test bench
 
 all: $(INSTALLED)
 	dvc repro
@@ -12,14 +12,12 @@ install: $(INSTALLED)
 test: $(INSTALLED)
 	ruff check .
 	ruff format --check .
+	lint-imports --no-cache
 	mypy
 	pytest --numprocesses 2 --dist loadfile
 
 bench: $(INSTALLED)
 	python -m benchmarks.run $(ARGS)
-
-deps: $(INSTALLED)
-	python -m stages.declare
 
 $(INSTALLED): requirements.txt pyproject.toml
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv

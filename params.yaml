@@ -59,7 +59,7 @@ stem:
     - 1024
   photos:
     backbone: vit_small_patch14_dinov2.lvd142m
-    size: 126
+    size: null
     cut: output
     pretrained: true
     dropout: 0
@@ -102,6 +102,12 @@ train:
     smoothing: 0.1
     penalty: 0
     draws: 1000
+specialist:
+  rank: 8
+  rate: 0.001
+  batch: 32
+  epochs: 3
+  megapixels: 70
 joint:
   digits: 4
   photos: 10
@@ -111,10 +117,11 @@ importance:
   by_task: false
   server_images: 2000
 privacy:
-  epsilon: 1
+  epsilon: 0.4
   delta: 1.0e-05
   per_class: 1
 merge:
+  rule: regmean
   weights: user
   sharpness: 4
 head:
@@ -132,7 +139,6 @@ cohort:
   writers: 300
   hard_cases: 2
 baselines:
-  runs: []
   federation:
     clients: 5
     rounds: 5
@@ -140,3 +146,4 @@ baselines:
     participation: 1
     uneven: false
     mu: 0.01
+  runs: []

@@ -16,21 +16,27 @@ from torch import Tensor, nn
 
 from dua import api
 from dua.base.examples import Examples, load_parts, union
-from dua.base.settings import Architecture, Federation, Training
 from dua.device.actions import encode_files
 from dua.device.sending import make_upload
 from dua.experiments.analyses import analyse
-from dua.experiments.baselines.federated import train_federated
+from dua.experiments.baselines.federated import Federation, train_federated
 from dua.images.walking import find_files
 from dua.networks.importance import weight_importance
+from dua.networks.training import Training
+from dua.protocol.architecture import Architecture
+from dua.protocol.upload import Protection
 from dua.server.batch import model_paths
 from dua.server.executor import in_process
 from dua.server.rehearsal import Rehearsal, retrain_head
 from dua.server.rules.by_importance import expert_weights, merged_model
+from dua.server.specialists.assembly import assemble
+from dua.server.specialists.moments import dense
+from dua.server.specialists.shares import user_shares
 from dua.server.starting import starting_model
 
 Work = Callable[[], Any]  # what it returns is saved, to compare the two sides
-DEFAULT, THESIS = Path("default/models/release"), Path("thesis/models/release")
+DEFAULT, THESIS, UNITS = (Path(study, "models/release") for study in ("default", "thesis", "units"))
+SPECIALISED = Path("specialised")
 DINO = Architecture(backbone="vit_small_patch14_dinov2.lvd142m", size=224, hidden=(8,))
 
 
@@ -44,7 +50,10 @@ def _flat(values: Any) -> Tensor:
 
 
 def dense_importance(ours: bool, images: int) -> Work:
-    expert, inputs = api.Release.load(THESIS).experts[1], torch.from_numpy(features("thesis", images).inputs)
+    expert, inputs = (
+        api.ServerRelease.load(THESIS).ensemble.experts[1],
+        torch.from_numpy(features("thesis", images).inputs),
+    )
     parameters = {name: parameter.detach() for name, parameter in expert.trunk.named_parameters()}
 
     def objective(weights: dict[str, Tensor], image: Tensor) -> Tensor:
@@ -81,15 +90,15 @@ def convolutional_importance(ours: bool, images: int) -> Work:
 
 def heads_and_tables(ours: bool, images: int) -> Work:
     server = api.ServerRelease.load(THESIS)
-    release, weights, examples = server.device, expert_weights(server, None), features("thesis", images)
-    merged, settings = merged_model(server, weights), api.HeadTraining(epochs=10, rate=0.02, batch=1024, smoothing=0)
+    release, weights, examples = server.ensemble, expert_weights(server, None), features("thesis", images)
+    merged, settings = merged_model(release, weights), api.HeadTraining(epochs=10, rate=0.02, batch=1024, smoothing=0)
     inputs, labels = torch.from_numpy(examples.inputs), torch.from_numpy(examples.labels)
     held = slice(images // 5)
 
     def cached() -> None:
         rehearsal = Rehearsal((inputs, labels), (inputs[held], labels[held]), replayed=False)
         model, heads = retrain_head(merged, release, rehearsal, settings, 0, every=True)
-        analyse(server, weights, model, heads, model, examples, ["37", "479"])
+        analyse(api.Server(server), None, model, heads, model, examples, ["37", "479"], 0)
 
     @torch.no_grad()
     def table(trunk: nn.Module, head: nn.Module, pixels: Tensor) -> Tensor:
@@ -109,7 +118,7 @@ def heads_and_tables(ours: bool, images: int) -> Work:
                 table(merged.trunk, head, inputs[held])
         tasks = [torch.from_numpy(examples.among(classes).inputs) for classes in release.tasks.values()]
         for index, expert in enumerate(release.experts):
-            for trunk in (expert.trunk, merged_model(server, weights[: index + 1]).trunk):
+            for trunk in (expert.trunk, merged_model(release, weights[: index + 1]).trunk):
                 table(trunk, merged.head, inputs)
                 for earlier, task in zip(release.experts[: index + 1], tasks, strict=False):
                     table(trunk, earlier.head, task)
@@ -138,15 +147,14 @@ def jpeg_features(ours: bool, images: int) -> Work:
 
 
 def fedavg(_: bool, clients: int) -> Work:
-    start, train = api.Release.load(DEFAULT).experts[0], features("default", 200 * clients)
+    start, train = api.ServerRelease.load(DEFAULT).ensemble.experts[0], features("default", 200 * clients)
     settings = Federation(clients=clients, rounds=3, local_epochs=2, participation=1, uneven=False, mu=0)
     training = Training(rate=0.002, batch=50, epochs=1)
     return lambda: train_federated(start, train, "homogeneous", training, settings, 0, in_process) and None
 
 
 def api_importance(_: bool, images: int) -> Work:
-    release, budget = api.Release.load(DEFAULT), api.Budget(float("inf"))
-    budget.check(api.Privacy(), release.fingerprint)  # imports the accountant
+    release, budget = api.Release.load(UNITS), api.Budget(float("inf"))
     return lambda: api.importance(release, f"scans{images}", budget=budget) and None
 
 
@@ -168,19 +176,53 @@ def api_predict(ours: bool, images: int) -> Work:
 
 
 def api_merge(_: bool, uploads: int) -> Work:
-    server = api.Server.of(api.ServerRelease.load(DEFAULT))
-    targets = model_paths(find_files([Path(f"default{uploads}")]), Path("merged"))
+    server = api.Server.of(api.ServerRelease.load(UNITS))
+    targets = model_paths(find_files([Path(f"units{uploads}")]), Path("merged"))
     return lambda: list(api.merge_uploads(server, targets)) and None
 
 
-def write_uploads(default: bool, count: int) -> Work:
+def write_uploads(units: bool, count: int) -> Work:
     """Set-up, not a benchmark: one real upload under `count` draws of further noise."""
-    study = "default" if default else "thesis"
+    study = "units" if units else "thesis"
     upload = make_upload(api.Release.load(Path(study, "models/release")), features(study, 100), api.Privacy(), 0)
     for user in range(count):
-        units = upload.values["units"] + torch.randn_like(upload.values["units"])
-        api.Upload(upload.release, {"units": units}, upload.protection).save(f"{study}{count}/{user:05}.safetensors")
+        noise = np.random.default_rng(user).standard_normal(len(upload.values["units"]), np.float32)
+        api.Upload(upload.release, {"units": upload.values["units"] + noise}, upload.protection).save(
+            f"{study}{count}/{user:05}.safetensors"
+        )
     return lambda: None
+
+
+def _counted(release: api.Release, user: int) -> api.Upload:
+    """The upload of a user who has 100 images of one task."""
+    counts = 100 * np.eye(len(release.tasks), dtype=np.int64)[user % len(release.tasks)]
+    return api.Upload(release.fingerprint, {"counts": counts}, Protection(privacy=api.Privacy(), noise=10))
+
+
+def write_counts(_: bool, count: int) -> Work:
+    """Set-up, not a benchmark."""
+    release = api.Release.load_unbuilt(SPECIALISED)
+    for user in range(count):
+        _counted(release, user).save(f"counts{count}/{user:05}.safetensors")
+    return lambda: None
+
+
+def merge_specialists(ours: bool, _: int) -> Work:
+    release = api.ServerRelease.load(SPECIALISED)
+    upload, specialists = _counted(release.device, 0), release.specialists
+
+    def with_whole_matrices() -> api.Model:
+        shares, changes = user_shares(upload, len(specialists)), {}
+        for layer in specialists[0].inputs:
+            grams = [
+                share * dense(each.inputs[layer]) for each, share in zip(specialists, shares.tolist(), strict=True)
+            ]
+            pulls = [torch.mm(*s.change[layer]) @ gram for s, gram in zip(specialists, grams, strict=True) if s.change]
+            changes[layer] = torch.linalg.solve(torch.stack(grams).sum(0), torch.stack(pulls).sum(0), left=False)
+        return assemble(release.device, specialists, changes, shares)
+
+    merge = (lambda: api.Server(release).personalise(upload)) if ours else with_whole_matrices
+    return lambda: merge().head.weight.detach()
 
 
 if __name__ == "__main__":

@@ -78,8 +78,9 @@ def experiment(study: str, targets: list[str], *settings: str) -> Measured:
 
 
 def needs(study: str) -> None:
+    settings = {"thesis": "recipe=thesis", "units": "merge.rule=importance", "default": "recipe=default"}
     if not Path(study).exists():
-        experiment(study, *((["release"], "recipe=thesis") if study == "thesis" else (["head@mnist"],)))
+        experiment(study, ["head@mnist" if study == "default" else "release"], settings[study])
 
 
 def pipeline(_: argparse.Namespace) -> None:
@@ -138,11 +139,12 @@ def photographs(options: argparse.Namespace) -> None:
 
 def device(_: argparse.Namespace) -> None:
     needs("default")
+    needs("units")
     model = "default/models/personal/mnist.safetensors"
     for size in (300, 3000):
         module("inputs", "scans", size)
         scans, label = f"scans{size}", f"{size:,} images"
-        row("`dua importance`", label, measure("dua", "importance", "default/models/release", scans, "-o", "upload"))
+        row("`dua importance`", label, measure("dua", "importance", "units/models/release", scans, "-o", "upload"))
         row("`api.importance`", label, case("api_importance", "ours", size))
         row("`dua adapt`", label, measure("dua", "adapt", model, scans, "-o", "adapted"))
         row("`api.adapt`", label, case("api_adapt", "ours", size))
@@ -152,10 +154,10 @@ def device(_: argparse.Namespace) -> None:
 
 
 def merging(_: argparse.Namespace) -> None:
-    for study, sizes in (("default", (100, 1000)), ("thesis", (1000, 10_000))):
+    for study, sizes in (("units", (100, 1000)), ("thesis", (1000, 10_000))):
         needs(study)
         for size in sizes:
-            case("write_uploads", "ours" if study == "default" else "baseline", size)
+            case("write_uploads", "ours" if study == "units" else "baseline", size)
             command = ("dua", "merge", f"{study}/models/release")
             calls = [measure(*command, f"{study}{size}/{u:05}.safetensors", "-o", f"merged/one{u}") for u in range(3)]
             each = min(calls)._replace(seconds=size * min(calls).seconds)
@@ -168,7 +170,24 @@ def merging(_: argparse.Namespace) -> None:
                 "baseline: the best of 3 calls, multiplied",
             )
             shutil.rmtree("merged")
-    row("`api.merge_uploads`, default release", "100 uploads", case("api_merge", "ours", 100))
+    row("`api.merge_uploads`, units release", "100 uploads", case("api_merge", "ours", 100))
+
+
+def specialists(options: argparse.Namespace) -> None:
+    if not options.specialised:
+        return
+    Path("specialised").symlink_to(options.specialised)
+    ours, baseline = (case("merge_specialists", side, 1) for side in ("ours", "baseline"))
+    remark = same_values(*(np.load(f"merge_specialists-{side}.npy") for side in ("ours", "baseline")))
+    row("`Server.personalise`, specialists", "1 upload", ours, baseline, remark)
+    for size in (1, 4, 40):
+        case("write_counts", "ours", size)
+        row(
+            "`dua merge`, specialists",
+            f"{size} uploads",
+            measure("dua", "merge", "specialised", f"counts{size}", "-o", "merged"),
+        )
+        shutil.rmtree("merged")
 
 
 def federation(_: argparse.Namespace) -> None:
@@ -177,7 +196,9 @@ def federation(_: argparse.Namespace) -> None:
         row("FedAvg, 200 images a client", f"{clients} clients", case("fedavg", "ours", clients))
 
 
-GROUPS = {f.__name__: f for f in (pipeline, thesis, importance, tables, photographs, device, merging, federation)}
+GROUPS = {
+    f.__name__: f for f in (pipeline, thesis, importance, tables, photographs, device, merging, specialists, federation)
+}
 
 
 def main() -> None:
@@ -187,6 +208,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--numbers", type=resolved, help="MNIST and SVHN in torchvision's layout, for the thesis rows")
     parser.add_argument("--photos", type=resolved, help="photographs, a subfolder per class; default: made-up ones")
+    parser.add_argument("--specialised", type=resolved, help="a release with specialists, for the rows that merge them")
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=list(GROUPS))
     options = parser.parse_args()
     print("| work | input | s | MB | baseline s | baseline MB | speed-up | |\n" + "| --- " * 8 + "|")

@@ -1,19 +1,19 @@
-"""The Python API: the functions behind the commands and the stages. docs/python.md shows them in use."""
+"""The Python API: the functions behind the commands and the stages. docs/commands.md shows them in use."""
 
 from dua.base.errors import DuaError
-from dua.base.settings import HeadTraining, Privacy
 from dua.device.actions import Prediction, adapt, importance, predict
 from dua.device.budget import Budget
 from dua.device.export import export
 from dua.images.reading import read_image
 from dua.networks.classifier.model import Model
 from dua.networks.release import Release
-from dua.protocol.upload import Upload
+from dua.protocol.upload import Privacy, Upload
 from dua.server.batch import merge_uploads
 from dua.server.executor import executor
 from dua.server.holdings import ServerRelease
 from dua.server.inbox import read_upload
 from dua.server.personalise import Server
+from dua.server.serving import HeadTraining
 
 __all__ = [
     "Budget", "DuaError", "HeadTraining", "Model", "Prediction", "Privacy", "Release", "Server", "ServerRelease",

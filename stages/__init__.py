@@ -2,4 +2,6 @@
 
 import gc
 
-gc.disable()  # until a stage's imports are done: collecting during PyTorch's takes a quarter of its start-up
+# Until a stage's imports are done; `run` then exempts what they made from collection. Scanning PyTorch's objects
+# again and again, and once more at exit, would add a fifth to the starter's whole run.
+gc.disable()

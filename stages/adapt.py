@@ -1,16 +1,15 @@
 """On a simulated device: adapt the model to the user's pile."""
 
-from dua.base.examples import load_parts
-from dua.device.adaptation.unlabeled import adapt_model
-from dua.experiments.parameters import Params
+from dua.device.adaptation import adapt_model
+from dua.experiments.views import seen_by
 from dua.networks.classifier.model import Model
 from dua.pipeline import paths
 from dua.pipeline.runner import run
 
 
-def main(params: Params, user: str) -> None:
-    pile = load_parts(paths.set_features(user))["pile"]
-    adapt_model(Model.load(paths.personal(user)), pile, params.adapt.method, params.seed).save(paths.adapted(user))
+def main(user: str, seed: int, adapt_method: str) -> None:
+    model = Model.load(paths.personal(user))
+    adapt_model(model, seen_by(model.stem, user, "pile"), adapt_method, seed).save(paths.adapted(user))
 
 
 if __name__ == "__main__":

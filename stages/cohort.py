@@ -2,33 +2,41 @@
 
 from itertools import chain
 
-from dua.base import files
 from dua.base.examples import load_parts
 from dua.base.progress import progress
-from dua.experiments.cohort import Simulation, hard_cases, simulate, strange_pixels, writers
-from dua.experiments.parameters import Params
+from dua.base.writing import write_json
+from dua.experiments.cohort import Cohort, Simulation, hard_cases, simulate, strange_pixels, writers
+from dua.networks.classifier.model import Model
 from dua.pipeline import paths
 from dua.pipeline.runner import run
+from dua.protocol.upload import Privacy
 from dua.server.executor import executor
-from stages.loading import load_server
+from dua.server.holdings import ServerRelease
+from dua.server.personalise import Server
 
 _STRANGE_IMAGES = 100
+_SPECIALISED_IMAGES = 200  # each member's own backbone must encode them, so one user's first few must do
 
 
-def main(params: Params) -> None:
-    settings, rows = params.cohort, []
-    if settings.writers or settings.hard_cases:
-        simulation = Simulation(load_server(params), params.privacy, params.adapt.method)
-        stem = simulation.server.release.device.stem
-        strange = stem.encode(strange_pixels(stem.architecture.preprocessing.shape, _STRANGE_IMAGES, params.seed))
-        users = {user: load_parts(paths.set_features(user)) for user in params.users}
+def main(seed: int, users: list[str], privacy: Privacy, adapt_method: str, cohort: Cohort) -> None:
+    rows = []
+    if cohort.writers or cohort.hard_cases:
+        server, generic = Server.of(ServerRelease.load(paths.RELEASE)), Model.load(paths.GENERIC)
+        strange = strange_pixels(generic.stem.architecture.preprocessing.shape, _STRANGE_IMAGES, seed)
+        if generic.stem.specialised:
+            images = load_parts(paths.set_images(users[0]))
+            held = {users[0]: {name: part[:_SPECIALISED_IMAGES] for name, part in images.items()}}
+        else:
+            held, strange = {user: load_parts(paths.set_features(user)) for user in users}, generic.stem.encode(strange)
         members = chain(
-            *(writers(parts, settings.writers, params.seed) for parts in users.values()),
-            *(hard_cases(user, parts, strange, settings.hard_cases, params.seed) for user, parts in users.items()),
+            *(writers(parts, cohort.writers, seed) for parts in held.values()),
+            *(hard_cases(user, parts, strange, cohort.hard_cases, seed) for user, parts in held.items()),
         )
         with executor() as mapper:
-            rows = list(progress(mapper(simulate, simulation, members), "users"))
-    files.write_json(paths.DETAILS / "cohort.json", rows)
+            rows = list(
+                progress(mapper(simulate, Simulation(server, generic, privacy, adapt_method), members), "users")
+            )
+    write_json(paths.DETAILS / "cohort.json", rows)
 
 
 if __name__ == "__main__":

@@ -1,21 +1,20 @@
 """Fetch the published files, unless `data.root` already holds the data."""
 
-from dua.base import files
-from dua.data.remote import needed
-from dua.experiments.parameters import Params
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from dua.base.writing import write_json
+from dua.data.sets import DATA_SETS
 from dua.pipeline import paths
 from dua.pipeline.runner import run
 
 
-def main(params: Params) -> None:
-    remotes = needed(params.data.name, params.unseen) if params.data.root == paths.DOWNLOAD else ()
-    if remotes:
-        import pooch
-
-        from dua.data.download import fetch_all
-
-        fetch_all(remotes, paths.DOWNLOAD, pooch.os_cache("dua"))
-    files.write_json(paths.DOWNLOAD / "sources.json", [remote.url for remote in remotes])
+def main(data_name: str, data_root: Path, unseen: list[str]) -> None:
+    download = DATA_SETS[data_name].download if data_root == paths.DOWNLOAD else None
+    if download:
+        download(paths.DOWNLOAD, user_cache_path("dua"), unseen)
+    write_json(paths.DOWNLOAD / "sources.json", [data_name, *unseen] if download else [])
 
 
 if __name__ == "__main__":

@@ -1,46 +1,38 @@
 """Score one user's models on their own images, or on an unseen set."""
 
-import numpy as np
-
-from dua.base import files
-from dua.base.examples import load_parts
-from dua.device.adaptation.unlabeled import adapt_model
+from dua.base.settings import ClassName
+from dua.base.writing import write_json
+from dua.device.adaptation import adapt_model
 from dua.experiments.analyses import analyse
-from dua.experiments.counting import per_class
-from dua.experiments.parameters import Params
-from dua.networks.classifier.model import Model, load_heads
+from dua.experiments.head_file import load_heads
+from dua.experiments.scores import task_unknown
+from dua.experiments.tables import set_tables, write_csv
+from dua.experiments.views import seen_by
+from dua.networks.classifier.model import Model
 from dua.pipeline import paths
 from dua.pipeline.runner import run
 from dua.server.holdings import ServerRelease
 from dua.server.inbox import read_upload
-from dua.server.rules.by_importance import chosen_weights
+from dua.server.personalise import Server
 
 
-def main(params: Params, name: str, user: str) -> None:
-    release, parts = ServerRelease.load(paths.RELEASE), load_parts(paths.set_features(name))
-    weights = chosen_weights(release, read_upload(paths.upload(user), release), params.merge.weights)
-    model = Model.load(paths.personal(user))
+def main(name: str, user: str, seed: int, unseen_tasks: list[list[ClassName]], adapt_method: str) -> None:
+    server, model, generic = (
+        Server.of(ServerRelease.load(paths.RELEASE)),
+        Model.load(paths.personal(user)),
+        Model.load(paths.GENERIC),
+    )
     if name == user:
         adapted = Model.load(paths.adapted(user))
     else:
-        adapted = adapt_model(model, parts["pile"], params.adapt.method, params.seed)
-    images = parts["score"].among(model.classes)
-    results = analyse(release, weights, model, load_heads(paths.heads(user)), adapted, images, params.unseen_tasks)
-
-    folder, classes, cells = paths.DETAILS / "sets" / name, [], []
-    for table in results["tables"]:
-        key = {"model": table["model"], "setting": table["setting"]}
-        counts = per_class(np.array(table["confusion"]))
-        for true, row, confused in zip(table["classes"], counts, table["confusion"], strict=True):
-            classes.append(key | {"class": true} | row)
-            cells += [
-                key | {"true": true, "predicted": p, "images": n}
-                for p, n in zip(table["classes"], confused, strict=True)
-            ]
-    files.write_json(folder / "results.json", results | {"head_config": model.head.config})
-    files.write_csv(folder / "per_class.csv", classes)
-    files.write_csv(folder / "confusion.csv", cells)
-    files.write_csv(folder / "unseen_tasks.csv", results["unseen_tasks"])
+        adapted = adapt_model(model, seen_by(model.stem, name, "pile"), adapt_method, seed)
+    upload, heads = read_upload(paths.upload(user), server.release), load_heads(paths.heads(user))
+    images = seen_by(model.stem, name, "score").among(model.classes)
+    generic_score = task_unknown(generic, seen_by(generic.stem, name, "score"))
+    results = analyse(server, upload, model, heads, adapted, images, unseen_tasks, generic_score)
+    write_json(paths.results(name), results)
+    for title, table in set_tables(results).items():
+        write_csv(paths.results(name).with_name(f"{title}.csv"), table)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,20 @@
-"""Stem features of one task's images."""
+"""Stem features of one task's images, and of their distorted copies."""
 
+from dua.base.examples import load_parts, save_parts
 from dua.base.seeds import derive
-from dua.experiments.parameters import Params
+from dua.networks.classifier.model import Model
 from dua.pipeline import paths
 from dua.pipeline.runner import run
-from stages.encoding import encode
+from dua.server.distortions import with_distortions
 
 
-def main(params: Params, task: str) -> None:
-    encode(paths.task_images(task), paths.task_features(task), params.features.distortions, derive(params.seed, task))
+def main(task: str, seed: int, features_distortions: int) -> None:
+    parts, stem = load_parts(paths.task_images(task)), Model.load(paths.expert(paths.START)).stem
+    if features_distortions and stem.architecture.preprocessing.style == "framed-digits":
+        parts["train"] = with_distortions(parts["train"], features_distortions, derive(seed, task))
+    save_parts(
+        paths.task_features(task), {name: part.with_inputs(stem.encode(part.inputs)) for name, part in parts.items()}
+    )
 
 
 if __name__ == "__main__":

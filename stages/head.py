@@ -1,17 +1,15 @@
-"""On the server: all six heads for one merged trunk. The user's model gets `head.config`."""
+"""On the server: the user's model and, for the thesis's tables, all six heads for its trunk."""
 
-from dua.experiments.parameters import Params
-from dua.networks.classifier.model import Model, save_heads
+from dua.experiments.head_file import save_heads
+from dua.networks.classifier.model import Model
 from dua.pipeline import paths
 from dua.pipeline.runner import run
-from dua.server.rehearsal import retrain_head
-from stages.loading import load_server
+from dua.server.holdings import ServerRelease
+from dua.server.personalise import Server
 
 
-def main(params: Params, user: str) -> None:
-    server, merged = load_server(params), Model.load(paths.merged(user))
-    assert server.rehearsal
-    model, heads = retrain_head(merged, server.release.device, server.rehearsal, params.head, params.seed, every=True)
+def main(user: str) -> None:
+    model, heads = Server.of(ServerRelease.load(paths.RELEASE)).with_head(Model.load(paths.merged(user)), every=True)
     model.save(paths.personal(user))
     save_heads(paths.heads(user), heads)
 

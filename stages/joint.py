@@ -1,25 +1,34 @@
-"""The upper bounds: the same network on all tasks at once and, for frozen photograph features, a linear probe."""
+"""The upper bounds: training on all tasks at once and, for frozen photograph features, a linear probe."""
 
-from dataclasses import replace
-
-from dua.base import files
-from dua.base.examples import join, load_parts, union
-from dua.experiments.baselines.pooled import linear_probe, train_pooled
-from dua.experiments.parameters import Params
+from dua.base.examples import join, load_parts, pooled
+from dua.base.settings import Kind
+from dua.data.tasks import Task
+from dua.experiments.baselines.joint_specialist import train_joint_specialist
+from dua.experiments.baselines.pooled import linear_probe, save_probe, train_pooled
 from dua.networks.classifier.model import Model
 from dua.pipeline import paths
 from dua.pipeline.runner import run
+from dua.server.experts import ExpertTraining
+from dua.server.specialists.plan import SpecialistTraining
+from dua.server.specialists.record import Specialist
 
 
-def main(params: Params) -> None:
-    kind, start = params.data.kind, Model.load(paths.expert(paths.START))
-    tasks = [load_parts(paths.task_features(task.name)) for task in params.tasks]
-    train, validation = (union([task.pop(part) for task in tasks]) for part in ("train", "validation"))
-    settings = params.train.of(kind).model_copy(update={"epochs": params.joint.of(kind)})
-    model = train_pooled(start, train, validation, settings, params.seed)
-    replace(model, tasks={"joint": model.classes}).save(paths.JOINT)
-    probed = kind == "photos" and train.inputs.ndim == 2 and len(train.classes) > 1
-    files.save(paths.PROBE, "probe", linear_probe(join([train, validation])) if probed else {})
+def main(
+    seed: int, data_kind: Kind, tasks: list[Task], train: ExpertTraining, joint: int, specialist: SpecialistTraining
+) -> None:
+    start, probe = Model.load(paths.expert(paths.START)), None
+    if kept := [each for task in tasks if (each := Specialist.load(paths.specialist(task.name))).change]:
+        images = [load_parts(paths.task_images(task.name))["train"] for task in tasks]
+        model = train_joint_specialist(start.stem, images, kept, specialist, seed)
+    else:
+        parts = pooled([load_parts(paths.task_features(task.name)) for task in tasks])
+        model = train_pooled(
+            start, parts["train"], parts["validation"], train.model_copy(update={"epochs": joint}), seed
+        )
+        if data_kind == "photos" and parts["train"].inputs.ndim == 2 and len(model.classes) > 1:
+            probe = linear_probe(join(list(parts.values())))
+    model.save(paths.JOINT)
+    save_probe(paths.PROBE, probe)
 
 
 if __name__ == "__main__":

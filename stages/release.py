@@ -1,25 +1,52 @@
-"""Gather exactly the configured experts, and measure the server's own importance."""
+"""Gather exactly the configured experts and specialists, with every setting that serving needs."""
 
-from dua.base.examples import Examples, load_parts
-from dua.experiments.parameters import Params
+from pathlib import Path
+
+from dua.base.errors import log
+from dua.base.examples import load_parts
+from dua.base.writing import write_json
+from dua.data.tasks import Task
 from dua.networks.classifier.model import Model
-from dua.networks.release import Release
+from dua.networks.ensemble import Ensemble
 from dua.pipeline import paths
 from dua.pipeline.runner import run
+from dua.protocol.release_file import Importance
 from dua.server.holdings import ServerRelease
-from dua.server.memory import Memory
+from dua.server.memory import Keep, load_memory
+from dua.server.releasing import write_release
+from dua.server.serving import HeadTraining, Merging, Serving
+from dua.server.specialists.record import Specialist
+from dua.server.specialists.selection import selected
 
 
-def main(params: Params) -> None:
-    names = [task.name for task in params.tasks]
-    earlier = () if params.earlier == paths.NO_RELEASE else Release.load(params.earlier).experts
-    experts = [*earlier, *(Model.load(paths.expert(name)) for name in names)]
-    past: Memory | list[Examples]
-    if params.memory.keep == "statistics":
-        past = Memory.load(paths.statistics(names[-1]))
-    else:
-        past = [load_parts(paths.task_features(name))["train"] for name in names]
-    ServerRelease.build(experts, past, params.importance, params.merge.sharpness, params.seed).save(paths.RELEASE)
+def main(
+    seed: int,
+    tasks: list[Task],
+    earlier: Path,
+    memory_keep: Keep,
+    importance: Importance,
+    merge: Merging,
+    head: HeadTraining,
+) -> None:
+    names = [task.name for task in tasks]
+    experts = [Model.load(paths.expert(name)) for name in names]
+    specialists = [Specialist.load(paths.specialist(name)) for name in names]
+    if earlier != paths.NO_RELEASE:
+        before = ServerRelease.load(earlier)
+        experts, specialists = [*before.ensemble.experts, *experts], [*before.specialists, *specialists]
+    ensemble = Ensemble(tuple(experts))
+    specialists = selected(specialists, ensemble.tasks)
+    memory = load_memory(paths.statistics(names[-1]), ensemble.classes, ensemble.stem.backbone_width)
+    past = (
+        memory if memory and memory_keep == "statistics" else [load_parts(paths.task_features(name)) for name in names]
+    )
+    write_release(paths.RELEASE, ensemble, past, specialists, importance, Serving(seed=seed, merge=merge, head=head))
+    # An earlier release may have no records, and the new tasks are the last.
+    tasks_with_records = list(ensemble.tasks)[-len(specialists) :]
+    verdicts = {name: specialist.verdict for name, specialist in zip(tasks_with_records, specialists, strict=True)}
+    write_json(paths.VERDICTS, verdicts)
+    for name, verdict in verdicts.items():
+        log.info("%s: %s", name, verdict)
 
 
 if __name__ == "__main__":

@@ -1,45 +1,58 @@
 """The summary, the plot data and the report, from exactly the configured results."""
 
-from collections.abc import Iterable
-from typing import Any
-
-from dua.base import files
-from dua.experiments.parameters import Params
-from dua.experiments.report.page import Results
+from dua.base import tensorfile
+from dua.base.settings import Kind
+from dua.base.writing import write_bytes, write_json
+from dua.data.facts import DataFacts
+from dua.experiments.report.page import Run, Setup
+from dua.experiments.results import Audited, BaselineResult, MemberResult, SetResults, Step, read_result
+from dua.experiments.tables import write_csv
 from dua.pipeline import paths
 from dua.pipeline.runner import run
+from dua.protocol.architecture import StemSettings
+from dua.protocol.release_file import DEVICE_FILE, ReleaseHeader
+from dua.protocol.upload import Privacy
+from dua.server.serving import Merging
+from dua.server.specialists.plan import Verdict
 
 
-def _each(pattern: str, names: Iterable[str]) -> dict[str, Any]:
-    return {name: files.read_json(paths.DETAILS / pattern.format(name)) for name in names}
-
-
-def main(params: Params) -> None:
-    facts = files.read_json(paths.DATA_FACTS) | {
-        "seed": params.seed,
-        "recipe": params.recipe,
-        "kind": params.data.kind,
-        "stem": params.stem.of(params.data.kind),
-        "keep": params.memory.keep,
-        "privacy": params.privacy,
-        "weights": params.merge.weights,
-        "upload_bytes": paths.upload(params.users[0]).stat().st_size,
-    }
-    results = Results(
-        facts,
-        users=_each("sets/{}/results.json", params.users),
-        unseen=_each("sets/{}/results.json", params.unseen),
-        ablation=files.read_json(paths.DETAILS / "ablation.json"),
-        audit=files.read_json(paths.DETAILS / "audit/results.json"),
+def main(
+    seed: int,
+    recipe: str,
+    data_kind: Kind,
+    users: list[str],
+    unseen: list[str],
+    stem: StemSettings,
+    memory_keep: str,
+    privacy: Privacy,
+    merge: Merging,
+    adapt_method: str,
+    baselines_runs: list[str],
+) -> None:
+    data = read_result(paths.DATA_FACTS, DataFacts)
+    setup = Setup(
+        seed=seed, recipe=recipe, kind=data_kind, stem=stem, keep=memory_keep, privacy=privacy, merge=merge,
+        adaptation=adapt_method, asks=tensorfile.load(paths.RELEASE / DEVICE_FILE, ReleaseHeader)[0].asks,
+        upload_bytes=paths.upload(users[0]).stat().st_size,
+    )  # fmt: skip
+    histories = [read_result(paths.training(task), list[dict[str, float | None]]) for task in data.tasks]
+    measured = Run(
+        data,
+        setup,
+        users={name: read_result(paths.results(name), SetResults) for name in users},
+        unseen={name: read_result(paths.results(name), SetResults) for name in unseen},
+        verdicts=read_result(paths.VERDICTS, dict[str, Verdict]),
+        ablation=read_result(paths.DETAILS / "ablation.json", dict[str, list[Step]]),
+        audit=read_result(paths.DETAILS / "audit/results.json", dict[str, Audited]),
         reconstructions=(paths.DETAILS / "audit/reconstructions.png").read_bytes(),
-        cohort=files.read_json(paths.DETAILS / "cohort.json"),
-        baselines=_each("baselines/{}.json", params.baselines.runs),
-        training=_each("training/{}.json", facts["tasks"]),
+        cohort=read_result(paths.DETAILS / "cohort.json", list[MemberResult]),
+        baselines={name: read_result(paths.baseline(name), BaselineResult) for name in baselines_runs},
+        losses=[epoch["loss"] or 0 for history in histories for epoch in history],
     )
-    files.write_json(paths.METRICS / "summary.json", results.summary())
-    for name, rows in results.plots().items():
-        files.write_csv(paths.METRICS / "plots" / f"{name}.csv", rows)
-    files.write_text(paths.METRICS / "report.html", results.html())
+    write_json(paths.METRICS / "summary.json", measured.summary())
+    for name, table in measured.plots().items():
+        write_csv(paths.METRICS / "plots" / f"{name}.csv", table)
+    write_bytes(paths.METRICS / "report.html", measured.html().encode())
 
 
 if __name__ == "__main__":

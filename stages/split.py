@@ -1,72 +1,70 @@
 """Decode the data once, and divide it among tasks, users and unseen sets."""
 
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
-from dua.base import files
+from dua.base import tensorfile
 from dua.base.examples import save_parts
-from dua.base.settings import Preprocessing
-from dua.data.catalogue import Catalogue
-from dua.data.sets.scenes import listed, read_folder, read_scenes
-from dua.data.sets.starter import read_starter
-from dua.data.split import Parts, Splitter, present_tasks
-from dua.data.users import builtin_profiles
-from dua.experiments.parameters import Params
+from dua.base.writing import write_json
+from dua.data.catalogue import Reading
+from dua.data.facts import DataFacts
+from dua.data.listing import Listing
+from dua.data.sets import DATA_SETS
+from dua.data.split import Splitter, Splitting, present_tasks
+from dua.data.tasks import Task
+from dua.data.users import Profile, builtin_profiles
 from dua.pipeline import paths
 from dua.pipeline.runner import run
+from dua.protocol.architecture import Preprocessing
+from dua.protocol.release_file import ReleaseHeader, all_classes, device_file
 
 
-def _catalogue(params: Params, scratch: Path) -> Catalogue:
-    data = params.data
-    if data.name == "numbers":
-        from dua.data.sets.numbers import read_numbers  # SciPy
-
-        return read_numbers(data.root, params.unseen, downloaded=data.root == paths.DOWNLOAD)
-    if data.name == "scenes":
-        return read_scenes(data.root, scratch)
-    return read_folder(data.root, params.seed) if data.name == "folder" else read_starter()
-
-
-def _own_folder(name: str, splitter: Splitter) -> Parts:
-    content = files.read_json(paths.FOLDERS / name / "files.json")
-    splitter.catalogue.notes.extend(content["notes"])
-    if others := [label for label in content["classes"] if label not in splitter.classes]:
-        splitter.catalogue.notes.append(f"{name}: left out classes that no task has: {', '.join(others)}")
-    images = listed({label: list(map(Path, found)) for label, found in content["classes"].items()})
-    return splitter.divide(name, images, from_web=content["web"])
-
-
-def _divided(params: Params, splitter: Splitter) -> Iterator[tuple[Path, Parts]]:
-    for task in splitter.tasks:
-        yield paths.task_images(task), splitter.task(task)
-    profiles = builtin_profiles(list(splitter.catalogue.sources)) | params.profiles
-    for name in (*params.users, *params.unseen):
-        if name in params.folders:
-            yield paths.set_images(name), _own_folder(name, splitter)
-        elif name in params.users:
-            yield paths.set_images(name), splitter.user(name, profiles[name])
-        else:
-            yield paths.set_images(name), splitter.divide(name, splitter.catalogue.unseen[name])
-    for name in params.held_out:
-        yield paths.set_images(name), splitter.held_out()
-
-
-def main(params: Params) -> None:
-    stem, classes = params.stem.of(params.data.kind), list[str]()
-    if params.earlier != paths.NO_RELEASE:
-        classes = files.load_header(params.earlier / files.EXPERTS, "release")["classes"]
+def main(
+    seed: int,
+    data_name: str,
+    data_root: Path,
+    tasks: list[Task],
+    users: list[str],
+    unseen: tuple[str, ...],
+    held_out: list[str],
+    profiles: dict[str, Profile],
+    folders: dict[str, Path],
+    earlier: Path,
+    split: Splitting,
+    stem_backbone: str,
+    stem_size: int | None,
+) -> None:
+    data_set, listings = DATA_SETS[data_name], {name: Listing.load(paths.listing(name)) for name in folders}
+    preprocessing = Preprocessing.of(stem_backbone, stem_size or data_set.size)
+    known = () if earlier == paths.NO_RELEASE else tensorfile.load(device_file(earlier), ReleaseHeader)[0].classes
+    collections = {
+        task.source: listings[task.source].files for task in tasks if task.source and task.source in listings
+    }
     with tempfile.TemporaryDirectory() as scratch:
-        catalogue = _catalogue(params, Path(scratch))
-        tasks = present_tasks(catalogue, params.tasks)
-        known = tuple(dict.fromkeys(classes + [name for task in tasks.values() for name in task]))
-        splitter = Splitter(
-            catalogue, tasks, known, Preprocessing.of(stem.backbone, stem.size), params.split, params.seed
-        )
-        for path, parts in _divided(params, splitter):
-            save_parts(path, parts)
+        reading = Reading(data_root, Path(scratch), seed, unseen, data_root == paths.DOWNLOAD, collections)
+        catalogue = data_set.read(reading)
+        present = present_tasks(catalogue, tasks)
+        classes = all_classes([known, *(task.classes for task in present.values())])
+        splitter = Splitter(catalogue, present, classes, preprocessing, split, seed)
+        for name in present:
+            save_parts(paths.task_images(name), splitter.task(name))
+        profiles = builtin_profiles(list(catalogue.sources)) | dict(data_set.profiles) | profiles
+        for name in (*users, *unseen):
+            if name in listings and name not in collections:
+                parts = splitter.own_folder(name, listings[name])
+            else:
+                parts = (
+                    splitter.user(name, profiles[name])
+                    if name in users
+                    else splitter.divide(name, catalogue.unseen[name])
+                )
+            save_parts(paths.set_images(name), parts)
+        for name in held_out:
+            save_parts(paths.set_images(name), splitter.held_out())
     notes = [note.replace(scratch, "the archive") for note in catalogue.notes]
-    files.write_json(paths.DATA_FACTS, {"title": catalogue.title, "notes": notes, "tasks": tasks})
+    write_json(
+        paths.DATA_FACTS, DataFacts(title=catalogue.title, notes=notes, tasks=list(present), size=preprocessing.size)
+    )
 
 
 if __name__ == "__main__":

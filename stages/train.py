@@ -1,37 +1,25 @@
 """Train one task's expert."""
 
-from dataclasses import replace
-
-from dua.base import files
 from dua.base.errors import DuaError
 from dua.base.examples import load_parts
-from dua.experiments.parameters import Params
+from dua.base.writing import write_json
 from dua.networks.classifier.model import Model
 from dua.pipeline import paths
 from dua.pipeline.runner import run
-from dua.server.experts import train_expert
-from dua.server.memory import Memory
+from dua.server.experts import ExpertTraining, train_expert
+from dua.server.memory import Keep, Memory, Statistics, load_memory, save_memory
 
 
-def main(params: Params, task: str, after: str) -> None:
-    kind, previous, memory = params.data.kind, Model.load(paths.expert(after)), None
+def main(task: str, after: str, seed: int, memory_keep: Keep, memory: Statistics, train: ExpertTraining) -> None:
+    previous, parts = Model.load(paths.expert(after)), load_parts(paths.task_features(task))
     if task in previous.tasks:
         raise DuaError(f"the earlier release already has a task named {task}; rename the new one")
-    if params.memory.keep == "statistics":
-        settings = params.memory.of(kind)
-        memory = (
-            replace(Memory.load(paths.statistics(after)), settings=settings) if previous.tasks else Memory(settings)
-        )
-    parts = load_parts(paths.task_features(task))
-    expert, memory, history = train_expert(
-        previous, task, parts["train"], parts["validation"], memory, params.train.of(kind), params.seed
-    )
+    before = load_memory(paths.statistics(after), previous.classes, previous.stem.backbone_width)
+    start = Memory(memory, before.gaussians if before else ()) if memory_keep == "statistics" else None
+    expert, learned, history = train_expert(previous, task, parts["train"], parts["validation"], start, train, seed)
     expert.save(paths.expert(task))
-    if memory:
-        memory.save(paths.statistics(task))
-    else:
-        files.save(paths.statistics(task), "statistics", {})
-    files.write_json(paths.DETAILS / "training" / f"{task}.json", history)
+    save_memory(paths.statistics(task), learned)
+    write_json(paths.training(task), [epoch._asdict() for epoch in history])
 
 
 if __name__ == "__main__":

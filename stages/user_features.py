@@ -1,13 +1,16 @@
 """Stem features of one user's images, or of an unseen or held-out set."""
 
-from dua.experiments.parameters import Params
+from dua.base.examples import load_parts, save_parts
+from dua.networks.classifier.model import Model
 from dua.pipeline import paths
 from dua.pipeline.runner import run
-from stages.encoding import encode
 
 
-def main(_: Params, name: str) -> None:
-    encode(paths.set_images(name), paths.set_features(name))
+def main(name: str) -> None:
+    parts, stem = load_parts(paths.set_images(name)), Model.load(paths.expert(paths.START)).stem
+    save_parts(
+        paths.set_features(name), {key: part.with_inputs(stem.encode(part.inputs)) for key, part in parts.items()}
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 import os
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # test files run side by side
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_OFFLINE"] = "1"
 
 import sys
 from dataclasses import dataclass
@@ -10,7 +12,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from dua.cli import commands as cli
-from tests.support import learned
+from tests.support import asking_for_importance, learned, specialised_on_collections
 
 settings.register_profile(
     "quick", max_examples=25, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -33,6 +35,16 @@ def default(tmp_path_factory):
 @pytest.fixture(scope="session")
 def thesis(tmp_path_factory):
     return learned("thesis", tmp_path_factory.mktemp("thesis"))
+
+
+@pytest.fixture(scope="session")
+def per_unit(default, tmp_path_factory):
+    return asking_for_importance(default, tmp_path_factory.mktemp("per_unit"))
+
+
+@pytest.fixture(scope="session")
+def specialised(tmp_path_factory):
+    return specialised_on_collections(tmp_path_factory.mktemp("specialised"))
 
 
 @dataclass

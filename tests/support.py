@@ -1,44 +1,61 @@
 """Small data, models and studies that tests share."""
 
 import gzip
+import json
 import os
 import re
 import subprocess
 import sys
 import threading
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 import torch
 import yaml
 from PIL import Image
 
 from dua.base.examples import Examples
-from dua.base.settings import Architecture, Profile, Task
+from dua.base.tensorfile import digest
+from dua.cli.merging import merge_files
+from dua.cli.study import shipped_params
 from dua.data.sets.starter import read_starter
 from dua.data.split import Splitter, present_tasks
+from dua.data.tasks import Task
+from dua.data.users import Profile
 from dua.experiments.parameters import Params
+from dua.experiments.scores import task_unknown
+from dua.networks.ensemble import Ensemble
+from dua.protocol.architecture import Architecture
 from dua.server.distortions import with_distortions
 from dua.server.experts import train_expert
 from dua.server.holdings import ServerRelease
 from dua.server.memory import Memory
 from dua.server.personalise import Server
+from dua.server.releasing import write_release
+from dua.server.serving import Merging, Serving
+from dua.server.specialists.plan import SpecialistTraining
+from dua.server.specialists.selection import selected
+from dua.server.specialists.tuning import train_specialist
 from dua.server.starting import starting_model
 
 ROOT = Path(__file__).parent.parent
 starter = cache(read_starter)
+TINY = Architecture(backbone="test_vit", size=32, pretrained=False, hidden=(32,))
+TINY_TRAINING = SpecialistTraining(rank=4, rate=0.004, batch=32, epochs=8, megapixels=70)
 
 
 def preset(group, name):
     return yaml.safe_load((ROOT / "presets" / group / f"{name}.yaml").read_text())
 
 
+@cache
 def recipe(name):
-    return Params.model_validate(yaml.safe_load((ROOT / "params.yaml").read_text()) | preset("recipe", name))
+    return Params.model_validate(shipped_params() | preset("recipe", name))
 
 
 @dataclass
@@ -51,31 +68,92 @@ class Learned:
     users: dict[str, dict[str, Examples]]
 
 
+def encoded(stem, parts):
+    return {key: part.with_inputs(stem.encode(part.inputs)) for key, part in parts.items()}
+
+
+def _learn(folder, params, model, images, pixels, memory, training, specialist=None):
+    experts, specialists, features = [], [], [encoded(model.stem, parts) for parts in images.values()]
+    for (task, parts), own in zip(images.items(), features, strict=True):
+        model, memory, _ = train_expert(model, task, *own.values(), memory, training, 0)
+        experts.append(model)
+        specialists += [train_specialist(model.stem, task, parts, own, specialist, 0)] if specialist else []
+    serving = Serving(merge=params.merge, head=params.head)
+    write_release(
+        folder,
+        Ensemble(tuple(experts)),
+        memory or features,
+        selected(specialists, model.tasks),
+        params.importance,
+        serving,
+    )
+    release, users = ServerRelease.load(folder), {user: encoded(model.stem, parts) for user, parts in pixels.items()}
+    return Learned(folder, release, Server.of(release), features, pixels, users)
+
+
 def learned(name, folder):
     """A recipe on the starter data, in three tasks."""
     params, groups = recipe(name), ("012", "345", "6789")
+    architecture = params.stem.digits.at(params.stem.digits.size)
     tasks = present_tasks(starter(), [Task(name=f"t{c}", classes=tuple(c), after="any") for c in groups])
-    splitter = Splitter(starter(), tasks, tuple("0123456789"), params.stem.digits.preprocessing, params.split, 0)
+    splitter = Splitter(starter(), tasks, tuple("0123456789"), architecture.preprocessing, params.split, 0)
     images = {task: splitter.task(task) for task in tasks}
-    model = starting_model(params.stem.digits, images["t012"]["train"].inputs, tuple("012"), 0)
-
-    def encoded(parts):
-        return {key: part.with_inputs(model.stem.encode(part.inputs)) for key, part in parts.items()}
-
+    start = starting_model(architecture, images["t012"]["train"].inputs, tuple("012"), 0)
     memory = Memory(params.memory.digits) if name == "default" else None
-    training, experts, features = params.train.digits.model_copy(update={"epochs": 3}), [], []
-    for task, parts in images.items():
-        if memory:
-            parts["train"] = with_distortions(parts["train"], 1, 0)
-        features.append(encoded(parts))
-        model, memory, _ = train_expert(model, task, *features[-1].values(), memory, training, 0)
-        experts.append(model)
-    past = memory or [task["train"] for task in features]
-    ServerRelease.build(experts, past, params.importance, params.merge.sharpness, 0).save(folder)
-    release = ServerRelease.load(folder)
+    for parts in images.values() if memory else ():
+        parts["train"] = with_distortions(parts["train"], 1, 0)
     pixels = {user: splitter.user(user, Profile(source=user)) for user in ("rendered", "mnist")}
     pixels["optdigits"] = splitter.divide("optdigits", starter().unseen["optdigits"])
-    return Learned(folder, release, Server.of(release), features, pixels, {u: encoded(p) for u, p in pixels.items()})
+    return _learn(folder, params, start, images, pixels, memory, params.train.digits.model_copy(update={"epochs": 3}))
+
+
+def released_again(learned, folder, **serving):
+    """The same experts and specialists, under other settings of serving."""
+    old = learned.release
+    settings = Serving.model_validate(dict(old.serving) | serving)
+    past = old.past if isinstance(old.past, Memory) else learned.tasks
+    write_release(folder, old.ensemble, past, old.specialists, old.device.importance, settings)
+    release = ServerRelease.load(folder)
+    return replace(learned, folder=folder, release=release, server=Server.of(release))
+
+
+def asking_for_importance(default, folder):
+    """The default digits, with the private upload of each unit's importance."""
+    return released_again(default, folder, merge=Merging(rule="importance"))
+
+
+COLLECTIONS = {"angles": (1.0, 0.8, 0.8), "widths": (0.8, 0.8, 1.0)}
+
+
+def collection(name, start, count):
+    """Stripes in one tint, named by their angle or by their width. Their random phase defeats a random backbone."""
+    random, labels = np.random.default_rng([start, *name.encode()]), np.arange(count) % 3
+    turns, widths = (labels, random.integers(3, size=count))[:: 1 if name == "angles" else -1]
+    angle, period = (turns * np.pi / 3)[:, None, None], np.array([4, 7, 12])[widths][:, None, None]
+    y, x = np.indices((32, 32))
+    waves = np.sin(2 * np.pi * ((x * np.cos(angle) + y * np.sin(angle)) / period + random.random((count, 1, 1))))
+    pixels = (128 + 50 * waves + random.normal(0, 20, waves.shape))[..., None] * COLLECTIONS[name]
+    images = examples_of(pixels.clip(0, 255).astype(np.uint8), labels, [f"{name}{label}" for label in range(3)])
+    return replace(images, ids=images.ids + random.integers(2**60))
+
+
+def specialised_on_collections(folder):
+    """Two tasks, each with a specialist for a tiny random backbone, and a user of each."""
+
+    def parts(name, **spans):
+        found = {part: collection(name, *span) for part, span in spans.items()}
+        return {part: images.with_inputs(images.inputs.transpose(0, 3, 1, 2).copy()) for part, images in found.items()}
+
+    images = {name: parts(name, train=(0, 600), validation=(1000, 50)) for name in COLLECTIONS}
+    pixels = {name: parts(name, pile=(1050, 100), score=(1150, 300)) for name in COLLECTIONS}
+    params, start = recipe("default"), starting_model(TINY, images["angles"]["train"].inputs, ("0",), 0)
+    return _learn(
+        folder, params, start, images, pixels, Memory(params.memory.photos), params.train.photos, TINY_TRAINING
+    )
+
+
+def accuracy_on(model, images):
+    return task_unknown(model, images.with_inputs(model.stem.encode(images.inputs)))
 
 
 def timm_model(backbone, cut, size=32, hidden=()):
@@ -114,6 +192,26 @@ def write_digits(folder, names, each, part="train"):
         for index, pixels in enumerate(mnist.among([str(digit)]).inputs[:each]):
             save(Image.fromarray(255 - pixels[..., 0]), folder / name / f"{digit}-{index}.png")
     return folder
+
+
+def write_collection(folder, name, start, count):
+    images = collection(name, start, count)
+    for index, (pixels, label) in enumerate(zip(images.inputs, images.labels, strict=True)):
+        save(Image.fromarray(pixels), folder / images.classes[label] / f"{index}.png")
+    return folder
+
+
+def rewrite(path, change, sign=True):
+    """Let `change(arrays, header)` alter a file, and then give it a checksum that fits, as another program could."""
+    with safetensors.safe_open(path, "numpy") as file:
+        header, arrays = (
+            json.loads(file.metadata()["dua"]),
+            {name: file.get_tensor(name) for name in file.offset_keys()},
+        )
+    change(arrays, header)
+    if sign and header.pop("checksum", None):
+        header["checksum"] = digest(header, arrays)
+    path.write_bytes(safetensors.numpy.save(arrays, {"dua": json.dumps(header)}))
 
 
 def write_idx(path, array):
@@ -164,3 +262,11 @@ def editing(study):
     params = yaml.safe_load((study / "params.yaml").read_text())
     yield params
     (study / "params.yaml").write_text(yaml.safe_dump(params, sort_keys=False))
+
+
+def assert_serves_what_was_scored(study, user):
+    """`dua merge` gives the very files that the stages made, from the release alone."""
+    release, served = study / "models/release", study.parent / "served.safetensors"
+    for uploads, scored in (([study / f"data/uploads/{user}.safetensors"], f"personal/{user}"), ([], "generic")):
+        assert merge_files(release, uploads, str(served), None, None)
+        assert served.read_bytes() == (study / f"models/{scored}.safetensors").read_bytes()

@@ -3,14 +3,15 @@ import pytest
 import torch
 
 from dua.base.errors import DuaError
-from dua.base.settings import Privacy
-from dua.device.adaptation.unlabeled import adapt_model, class_frequencies
+from dua.device.adaptation import adapt_model
+from dua.device.adaptation.unlabeled import class_frequencies
 from dua.experiments.cohort import Simulation, hard_cases, simulate, strange_pixels, writers
 from dua.experiments.counting import accuracy
 from dua.experiments.scores import class_scores
 from dua.networks.classifier.heads import Head
 from dua.networks.classifier.model import Calibration, Model
 from dua.networks.classifier.runtime import snapshot
+from dua.protocol.upload import Privacy
 from tests.support import examples_of, timm_model
 
 
@@ -35,11 +36,11 @@ def test_a_new_style_gains(default, model):
 @pytest.mark.parametrize("user", ["rendered", "mnist", "optdigits"])
 def test_no_hard_case_loses(default, model, user):
     strange = model.stem.encode(strange_pixels((1, 32, 32), 100, 0))
-    simulation = Simulation(default.server, Privacy(), "unlabeled")
+    simulation = Simulation(default.server, model, Privacy(), "unlabeled")
     rows = [simulate(simulation, member) for member in hard_cases(user, default.users[user], strange, 1, 0)]
-    assert len({row["kind"] for row in rows}) == 4
+    assert len({row.kind for row in rows}) == 4
     for row in rows:
-        assert row["adapted"] >= row["personal"] - max(0.005, 1.01 / row["scored"]), row
+        assert row.adapted >= row.personal - max(0.005, 1.01 / row.scored), row
 
 
 def test_blank_pages_change_nothing(model):
@@ -54,7 +55,7 @@ def test_adapting_twice_is_adapting_once(default, model):
 
 def test_each_writer_is_a_user_scored_apart_from_their_pile():
     images = examples_of(np.zeros((65, 2)), np.arange(65) % 3, "abc")
-    images.writers[:] = [7] * 30 + [9] * 30 + [4] * 3 + [-1] * 2
+    images.groups[:] = [7] * 30 + [9] * 30 + [4] * 3 + [-1] * 2
     members = list(writers({"pile": images[::2], "score": images[1::2]}, 10, 0))
     assert [member.name for member in members] == ["writer 7", "writer 9"]
     assert sorted([*members[0].pile.ids, *members[0].score.ids]) == list(range(30))

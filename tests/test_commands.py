@@ -11,9 +11,10 @@ import torch
 from safetensors.torch import save_file
 
 from dua import api
-from dua.base import files
+from dua.base import tensorfile
 from dua.device.sending import make_upload
-from tests.support import shell, write_digits
+from dua.protocol.upload import UploadHeader
+from tests.support import released_again, rewrite, shell, write_digits
 
 NAMES = {digit: str(digit) for digit in range(10)}
 
@@ -44,20 +45,74 @@ def test_two_parties_pass_only_release_upload_and_model(default, scans, tmp_path
     assert share_right(shell(device, "dua", "predict", "mine", "photos").stdout) >= 0.95
 
 
-@pytest.mark.parametrize("name", ["default", "thesis"])
-def test_an_upload_tells_nothing_but_its_noisy_vector(name, request, dua, scans, tmp_path):
+@pytest.mark.parametrize(("name", "vector"), [("per_unit", "units"), ("thesis", "units"), ("specialised", "counts")])
+def test_an_upload_tells_nothing_but_its_noisy_vector(name, vector, request, dua, scans, tmp_path):
     folder = request.getfixturevalue(name).folder
     for upload, images in (("many", scans), ("one", scans / "3/3-0.png")):
         assert dua("importance", folder, images, "-o", tmp_path / upload).status == 0
-    (many, header), (one, same_header) = (files.load(tmp_path / upload, "upload") for upload in ("many", "one"))
+    (header, many), (same_header, one) = (tensorfile.load(tmp_path / name, UploadHeader) for name in ("many", "one"))
     assert header == same_header
-    assert header["protection"]["privacy"] == {"epsilon": 1, "delta": 1e-5, "per_class": 1}
-    assert list(many) == list(one) == ["units"]
-    assert (tmp_path / "many").stat().st_size == (tmp_path / "one").stat().st_size < 50_000
+    assert header.protection.privacy == api.Privacy()
+    assert list(many) == list(one) == [vector]
+    assert (
+        (tmp_path / "many").stat().st_size
+        == (tmp_path / "one").stat().st_size
+        < (2000 if vector == "counts" else 50_000)
+    )
 
 
-def test_the_budget_refuses_until_told_otherwise(default, dua, scans, tmp_path):
-    command = ("importance", default.folder, scans / "1", "--epsilon", "2.5", "-o")
+def test_where_no_upload_could_help_it_is_empty_and_free(default, dua, scans, tmp_path):
+    assert "spent no privacy" in dua("importance", default.folder, scans, "-o", tmp_path / "many").err
+    dua("importance", default.folder, scans / "3/3-0.png", "--unprotected", "-o", tmp_path / "one")
+    assert (tmp_path / "many").read_bytes() == (tmp_path / "one").read_bytes()
+    assert not (tmp_path / "privacy.json").exists()
+    dua("merge", default.folder, tmp_path / "many", "-o", tmp_path / "own")
+    dua("merge", default.folder, "-o", tmp_path / "generic")
+    assert (tmp_path / "own").read_bytes() == (tmp_path / "generic").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"seed": 1}, {"merge": {"weights": "mean"}}, {"merge": {"sharpness": 1}}]
+    + [
+        {"head": {key: value}}
+        for key, value in {"config": 1, "epochs": 1, "rate": 0.1, "batch": 99, "smoothing": 0, "draws": 1}.items()
+    ],
+)
+def test_each_setting_of_serving_travels_with_the_release(per_unit, dua, settings, tmp_path):
+    changed = released_again(per_unit, tmp_path / "release", **settings)
+    assert dua("merge", changed.folder, "-o", tmp_path / "model").status == 0
+    served = api.Model.load(tmp_path / "model").head.weight
+    assert served.equal(changed.server.personalise().head.weight)
+    assert not served.equal(per_unit.server.personalise().head.weight)
+
+
+def test_a_trailing_slash_means_a_folder(default, dua, scans, tmp_path):
+    dua("importance", default.folder, scans, "-o", f"{tmp_path}/sent/")
+    dua("merge", default.folder, tmp_path / "sent/upload.safetensors", "-o", f"{tmp_path}/own/")
+    dua("merge", default.folder, "-o", f"{tmp_path}/generic/")
+    dua("adapt", tmp_path / "generic/model.safetensors", scans, "-o", f"{tmp_path}/adapted/")
+    written = {str(path.relative_to(tmp_path).with_suffix("")) for path in tmp_path.rglob("*") if path.is_file()}
+    assert written == {"sent/upload", "own/upload", "generic/model", "adapted/model"}
+
+
+@pytest.mark.parametrize("output", ["precious", "precious/upload", "privacy.json", "x" * 300])
+def test_an_upload_that_cannot_be_written_is_not_charged(specialised, dua, scans, output, tmp_path):
+    (tmp_path / "precious").write_text("mine")
+    outcome = dua("importance", specialised.folder, scans / "1", "-o", tmp_path / output)
+    assert (outcome.status, len(outcome.err.splitlines())) == (1, 1)
+    assert [path.name for path in tmp_path.iterdir()] == ["precious"]
+
+
+def test_an_upload_that_cannot_be_charged_is_not_written(specialised, dua, scans, tmp_path):
+    (tmp_path / "precious").write_text("mine")
+    options = ("--record", tmp_path / "precious/record", "-o", tmp_path / "upload")
+    assert dua("importance", specialised.folder, scans / "1", *options).status == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["precious"]
+
+
+def test_the_budget_refuses_until_told_otherwise(specialised, dua, scans, tmp_path):
+    command = ("importance", specialised.folder, scans / "1", "--epsilon", "2.5", "-o")
     assert dua(*command, tmp_path / "first").status == 0
     assert "past the budget" in dua(*command, tmp_path / "second").err
     assert not (tmp_path / "second").exists()
@@ -65,21 +120,8 @@ def test_the_budget_refuses_until_told_otherwise(default, dua, scans, tmp_path):
     assert len(json.loads((tmp_path / "privacy.json").read_text())["uploads"]) == 2
 
 
-def test_a_thesis_release_gives_stacked_heads_and_says_so(thesis, dua, scans, tmp_path):
-    dua("importance", thesis.folder, scans, "--unprotected", "-o", tmp_path / "upload")
-    assert "stacked heads" in dua("merge", thesis.folder, tmp_path / "upload", "-o", tmp_path / "model").err
-    assert "stays as it is" in dua("adapt", tmp_path / "model", scans, "-o", tmp_path / "model").err
-    assert share_right(dua("predict", tmp_path / "model", scans).out) > 0.3
-
-
-def rewritten(change):
-    def damage(path):
-        arrays, header = files.load(path, "upload")
-        name = next(iter(arrays))
-        change(arrays, header, name)
-        save_file({key: torch.as_tensor(value) for key, value in arrays.items()}, path, {"dua": json.dumps(header)})
-
-    return damage
+def rewritten(change, sign=True):
+    return lambda path: rewrite(path, lambda arrays, header: change(arrays, header, next(iter(arrays))), sign)
 
 
 DAMAGE = {
@@ -90,52 +132,55 @@ DAMAGE = {
     "infinite": rewritten(lambda arrays, _, name: arrays[name].fill(np.inf)),
     "too large": rewritten(lambda arrays, _, name: arrays[name].fill(1e30)),
     "too small": rewritten(lambda arrays, _, name: arrays[name].fill(-1e3)),
-    "no valid protection": rewritten(lambda _, header, __: header.update(protection={"noise": "a lot"})),
-    "valid protection": rewritten(lambda _, header, __: header.update(protection={"privacy": {}, "noise": 1e300})),
+    "protection.privacy": rewritten(lambda _, header, __: header.update(protection={"noise": "a lot"})),
+    "protection.noise": rewritten(lambda _, header, __: header.update(protection={"privacy": {}, "noise": 1e300})),
     "upgrade dua": rewritten(lambda _, header, __: header.update(format_version=99)),
     "no dua upload": lambda path: save_file({"units": torch.zeros(3, dtype=torch.bfloat16)}, path),
+    "checksum": rewritten(lambda arrays, _, name: arrays[name].fill(0.5), sign=False),
     "cut short": lambda path: path.write_bytes(path.read_bytes()[:-9]),
     "larger than any": lambda path: path.write_bytes(bytes(8_000_000)),
 }
 
 
 @pytest.mark.parametrize("epsilon", [1, None])
-def test_bad_uploads_are_refused_by_name_and_the_rest_merged(default, dua, epsilon, tmp_path):
-    upload = make_upload(default.release.device, default.users["mnist"]["pile"], api.Privacy(epsilon=epsilon), 0)
+def test_bad_uploads_are_refused_by_name_and_the_rest_merged(per_unit, dua, epsilon, tmp_path):
+    upload = make_upload(per_unit.release.device, per_unit.users["mnist"]["pile"], api.Privacy(epsilon=epsilon), 0)
     upload.save(tmp_path / "inbox/05 good")
     for index, damage in enumerate(DAMAGE.values()):
         upload.save(tmp_path / f"inbox/{index:02} bad")
         damage(tmp_path / f"inbox/{index:02} bad")
-    outcome = dua("merge", default.folder, tmp_path / "inbox", "-o", tmp_path / "models")
+    outcome = dua("merge", per_unit.folder, tmp_path / "inbox", "-o", tmp_path / "models")
     for index, (cause, line) in enumerate(zip(DAMAGE, outcome.err.splitlines()[:-1], strict=True)):
         assert f"{index:02} bad" in line
         assert cause in line
     assert (outcome.status, [path.name for path in (tmp_path / "models").iterdir()]) == (1, ["05 good"])
 
 
-def test_an_accepted_but_hostile_upload_leaves_a_working_model(default, dua, scans, tmp_path):
-    upload = make_upload(default.release.device, default.users["mnist"]["pile"], api.Privacy(), 0)
-    upload.values["units"].fill_(0)[:1024] = 10  # all weight on the first expert, which knows three classes
+def test_an_accepted_but_hostile_upload_leaves_a_working_model(per_unit, dua, scans, tmp_path):
+    upload = make_upload(per_unit.release.device, per_unit.users["mnist"]["pile"], api.Privacy(), 0)
+    upload.values["units"][:] = 10 * (
+        np.arange(3072) < 1024
+    )  # all weight on the first expert, which knows three classes
     hostile = api.Upload(upload.release, upload.values, upload.protection.model_copy(update={"noise": 1e-30}))
     hostile.save(tmp_path / "upload")
-    assert dua("merge", default.folder, tmp_path / "upload", "-o", tmp_path / "model").status == 0
+    assert dua("merge", per_unit.folder, tmp_path / "upload", "-o", tmp_path / "model").status == 0
     assert share_right(dua("predict", tmp_path / "model", scans).out) >= 0.95
 
 
-def test_a_batch_resumes_and_redoes_only_what_changed(default, dua, tmp_path):
+def test_a_batch_resumes_and_redoes_only_what_changed(per_unit, dua, tmp_path):
     def send(user, seed):
-        pile = default.users["mnist"]["pile"]
-        make_upload(default.release.device, pile, api.Privacy(), seed).save(tmp_path / "inbox" / user / "upload")
+        pile = per_unit.users["mnist"]["pile"]
+        make_upload(per_unit.release.device, pile, api.Privacy(), seed).save(tmp_path / "inbox" / user / "upload")
 
     for seed, user in enumerate("abc"):
         send(user, seed)
     targets = {tmp_path / "inbox" / user / "upload": tmp_path / "models" / user / "upload" for user in "abc"}
-    interrupted = api.merge_uploads(default.server, targets)
+    interrupted = api.merge_uploads(per_unit.server, targets)
     next(interrupted), next(interrupted)
     send("b", 9)
-    outcome = dua("merge", default.folder, tmp_path / "inbox", "-o", tmp_path / "models")
+    outcome = dua("merge", per_unit.folder, tmp_path / "inbox", "-o", tmp_path / "models")
     assert "2 merged, 1 already done" in outcome.err
-    dua("merge", default.folder, tmp_path / "inbox/b/upload", "-o", tmp_path / "alone")
+    dua("merge", per_unit.folder, tmp_path / "inbox/b/upload", "-o", tmp_path / "alone")
     assert (tmp_path / "alone").read_bytes() == (tmp_path / "models/b/upload").read_bytes()
 
 
@@ -171,8 +216,11 @@ def test_the_python_api_and_onnx_agree_with_the_command(default, dua, scans, tmp
         ("importance release scans", "--output"),
         ("merge release/device precious -o model", "only the devices' part"),
         ("merge release empty -o models", "is empty"),
+        ("merge release precious precious -o precious", "a folder is needed"),
+        ("merge release -o precious", "exists and is no dua model"),
         ("export precious -o precious", "no .onnx file"),
         ("init .", "never overwrites"),
+        ("init new --images scans --images scans", "given twice"),
         ("init new --images empty", "no subfolders"),
         ("init scans/new --images scans", "cannot lie inside"),
         ("init new --images scans --from release/device", "no whole release"),

@@ -12,15 +12,18 @@ from scipy.io import savemat
 from torchvision import datasets
 
 from dua.base.errors import DuaError
-from dua.base.settings import Preprocessing, Profile, Splitting, Task
-from dua.data import remote
+from dua.data.catalogue import Reading, Remote, listed
 from dua.data.categories import CATEGORIES
 from dua.data.download import fetch_all
-from dua.data.sets.numbers import read_numbers
-from dua.data.sets.scenes import listed, read_folder, read_scenes
-from dua.data.split import Splitter, present_tasks
-from dua.data.users import builtin_profiles, user_images
+from dua.data.sets.numbers import FILES, UNSEEN_FILES, read_numbers
+from dua.data.sets.own import read_folder
+from dua.data.sets.scenes import read_scenes
+from dua.data.split import Splitter, Splitting, present_tasks
+from dua.data.tasks import Task
+from dua.data.users import Profile, builtin_profiles, user_images
 from dua.images.walking import find_classes
+from dua.protocol.architecture import Preprocessing
+from dua.server.distortions import with_distortions
 from tests.support import examples_of, photograph, preset, save, serving, starter, write_idx
 
 GLYPH = np.zeros((28, 28), np.uint8)
@@ -50,14 +53,14 @@ def numbers(tmp_path):
 
 
 def test_the_publishers_formats(numbers):
-    catalogue = read_numbers(numbers, ("emnist", "qmnist"), downloaded=False)
+    catalogue = read_numbers(Reading(numbers, numbers, unseen=("emnist", "qmnist")))
     assert catalogue.sources["svhn"].train.labels[:10].tolist() == [1, 2, 3, 4, 5, 6, 7, 8, 9, 0]
     assert (catalogue.unseen["emnist"].inputs[..., 0] == GLYPH).all()
     assert (catalogue.unseen["qmnist"].inputs[..., 0] == GLYPH).all()
     assert catalogue.unseen["qmnist"].labels.tolist() == list(range(10)) * 3
-    assert catalogue.sources["mnist"].test.writers[[0, 7, 19]].tolist() == [2100, 2101, 2102]
+    assert catalogue.sources["mnist"].test.groups[[0, 7, 19]].tolist() == [2100, 2101, 2102]
     assert "unofficial" in catalogue.title
-    assert "train_32x32.mat" in catalogue.notes[0]
+    assert "train_32x32.mat" in next(iter(catalogue.notes))
 
 
 @pytest.mark.parametrize("damage", ["missing", "cut", "page"])
@@ -72,14 +75,14 @@ def test_a_bad_file_is_named(numbers, name, damage):
     if damage != "missing":
         path.write_bytes(content[: len(content) // 2] if damage == "cut" else b"<html>Moved</html>" * 20)
     with pytest.raises(DuaError, match=path.stem):
-        read_numbers(numbers, ("emnist",), downloaded=False)
+        read_numbers(Reading(numbers, numbers, unseen=("emnist",)))
 
 
 def test_addresses_and_checksums_are_torchvisions():
     theirs = {(datasets.MNIST.mirrors[0] + name, md5) for name, md5 in datasets.MNIST.resources}
     theirs |= {(url, md5) for url, _, md5 in datasets.SVHN.split_list.values()}
     theirs |= {*datasets.QMNIST.resources["test"], (datasets.EMNIST.url, datasets.EMNIST.md5)}
-    assert {(r.url, r.md5) for r in remote.needed("numbers", ["emnist", "qmnist"])} <= theirs
+    assert {(r.url, r.md5) for r in (*FILES, *UNSEEN_FILES.values())} <= theirs
 
 
 @pytest.mark.parametrize("name", ["digits.zip", "indoor.tar", "TrainImages.txt"])
@@ -91,7 +94,7 @@ def test_a_web_page_is_not_kept_and_the_next_run_recovers(name, tmp_path):
     replies, zipped = [b"<html>We have moved</html>", content], name.endswith(".zip")
     with serving(lambda _: (200, replies.pop(0))) as address:
         checks = (hashlib.md5(content).hexdigest(), ("gzip/labels.gz",)) if zipped else (None,)
-        remotes = [remote.Remote("raw", f"{address}/{name}", *checks)]
+        remotes = [Remote("raw", f"{address}/{name}", *checks)]
         with pytest.raises(DuaError, match="other than the published file"):
             fetch_all(remotes, tmp_path / "root", tmp_path / "kept")
         assert not [path for path in tmp_path.rglob("*") if path.is_file()]
@@ -104,9 +107,16 @@ def test_a_web_page_is_not_kept_and_the_next_run_recovers(name, tmp_path):
 
 def splitter_of(catalogue, *groups, style="thesis-digits", per_task=None, seed=0):
     tasks = present_tasks(catalogue, [Task(name=f"t{i}", classes=c, after="any") for i, c in enumerate(groups)])
-    classes = tuple(dict.fromkeys(name for group in tasks.values() for name in group))
+    classes = tuple(dict.fromkeys(name for task in tasks.values() for name in task.classes))
     settings = Splitting(per_task=per_task, validation=0.2)
-    return Splitter(catalogue, tasks, classes, Preprocessing(style=style, size=28), settings, seed)
+    return Splitter(
+        catalogue,
+        tasks,
+        classes,
+        Preprocessing(style=style, size=32 if style == "framed-digits" else 28),
+        settings,
+        seed,
+    )
 
 
 @given(st.integers(0, 1000))
@@ -116,6 +126,15 @@ def test_server_pile_and_scoring_images_are_disjoint(seed):
     ids = [part.ids for part in (*task.values(), *user.values())]
     assert [len(part) for part in ids] == [480, 120, 150, 150]
     assert len(np.unique(np.concatenate(ids))) == 900
+
+
+@pytest.mark.parametrize("per_task", [None, 300])
+def test_an_image_and_its_distorted_copies_have_one_part_in_every_task(per_task):
+    splitter = splitter_of(starter(), ("0", "1"), ("1", "2"), ("2", "0", "1"), style="framed-digits", per_task=per_task)
+    tasks = [splitter.task(name) for name in splitter.tasks]
+    trained = np.concatenate([with_distortions(task["train"], 1, 0).ids for task in tasks])
+    assert len(trained) > sum(len(task["train"]) for task in tasks)
+    assert not np.isin(np.concatenate([task["validation"].ids for task in tasks]), trained).any()
 
 
 def test_a_task_is_the_same_whatever_else_is_configured():
@@ -165,11 +184,13 @@ def test_scenes_in_each_form(scenes, form, tmp_path):
         with tarfile.open(scenes / "indoorCVPR_09.tar", "w") as archive:
             archive.add(scenes / "Images", "Images")
         shutil.rmtree(scenes / "Images")
-    catalogue = read_scenes(scenes / "indoorCVPR_09.tar" if form == "archive" else scenes, tmp_path / "scratch")
+    catalogue = read_scenes(
+        Reading(scenes / "indoorCVPR_09.tar" if form == "archive" else scenes, tmp_path / "scratch")
+    )
     source = catalogue.sources["scenes"]
     assert (len(source.train), len(source.test), len(source.extra)) == (10, 4, 4)
     assert "not the full MIT-67" in catalogue.title
-    assert splitter_of(catalogue, ("bar", "casino", "gym")).tasks == {"t0": ("bar", "gym")}
+    assert splitter_of(catalogue, ("bar", "casino", "gym")).tasks["t0"].classes == ("bar", "gym")
 
 
 def test_copies_and_small_classes_get_a_message(scenes):
@@ -178,7 +199,7 @@ def test_copies_and_small_classes_get_a_message(scenes):
         shutil.copy(images / f"bar/room {index}.jpg", images / f"bar/copy {index}.jpg")
         save(photograph(50 + index % 3), images / "casino" / f"{index}.png")
     shutil.copy(images / "bar/room 0.jpg", images / "gym/misfiled.jpg")
-    splitter = splitter_of(read_folder(images, 0), ("bar", "gym"), ("casino",), style="photos")
+    splitter = splitter_of(read_folder(Reading(images, images)), ("bar", "gym"), ("casino",), style="photos")
     parts = [*splitter.task("t0").values(), splitter.held_out()["score"].among(["bar", "gym"])]
     assert sum(map(len, parts)) == len({pixels.tobytes() for part in parts for pixels in part.inputs}) == 18
     assert {"two classes" in note for note in splitter.catalogue.notes} == {True, False}
@@ -187,7 +208,7 @@ def test_copies_and_small_classes_get_a_message(scenes):
 
 
 def test_a_sample_user_cannot_hold_the_very_files_that_a_task_has(scenes):
-    splitter = splitter_of(read_folder(scenes / "Images", 0), ("bar", "gym"), ("gym",), style="photos")
+    splitter = splitter_of(read_folder(Reading(scenes / "Images", scenes)), ("bar", "gym"), ("gym",), style="photos")
     trained = {name: sum(map(len, splitter.task(name).values())) for name in splitter.tasks}
     user = splitter.divide("anna", listed(find_classes(scenes / "Images")))
     assert (trained, sum(map(len, user.values()))) == ({"t0": 14, "t1": 7}, 4)

@@ -5,21 +5,23 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from dua.base.errors import DuaError
-from dua.base.files import print_csv, replacing
-from dua.base.settings import Preprocessing
 from dua.data.corruptions import CORRUPTIONS, corrupt
 from dua.data.users import CORRUPTION_NAMES
 from dua.device.actions import predict
+from dua.device.spreadsheet import print_csv
+from dua.experiments.tables import write_csv
 from dua.images.decode import MAX_BYTES
 from dua.images.digits import prepare_digits
 from dua.images.reading import read_each, read_image
 from dua.images.walking import find_classes, find_files
+from dua.protocol.architecture import Preprocessing
 from tests.support import photograph, save, starter
 
 PHOTOS = Preprocessing(style="photos", size=32)
@@ -74,7 +76,7 @@ def test_broken_files_are_named_and_counted(tmp_path):
     whole = save(COLOUR, tmp_path / "good.jpg").read_bytes()
     for name, content in {"cut.jpg": whole[: len(whole) * 3 // 4], "empty.jpg": b"", "page.jpg": b"<html>"}.items():
         (tmp_path / name).write_bytes(content)
-    notes = []
+    notes = {}
     assert [path.name for path, _ in read_each(find_files([tmp_path]), PHOTOS, notes)] == ["good.jpg"]
     assert [name in note for name, note in zip(("cut", "empty", "page", "3 of 4"), notes, strict=True)] == [True] * 4
 
@@ -122,22 +124,11 @@ def test_ten_corruptions_each_change_a_photograph_in_its_own_way():
 
 
 @given(st.text(st.sampled_from('=+-@ ,"\n\r\tä07'), min_size=1))
-def test_names_stay_text_in_csv(name):
-    stream = io.StringIO()
-    print_csv([{"path": Path(name), "label": name, "change": -0.5}], stream)
-    (row,) = csv.DictReader(io.StringIO(stream.getvalue(), newline=""))
-    assert (Path(row["path"]), row["label"].removeprefix("'"), row["change"]) == (Path(name), name, "-0.5")
-    assert not any(row[key].lstrip().startswith(tuple("=+-@")) for key in ("path", "label"))
-
-
-def test_an_interrupted_write_leaves_the_old_file(tmp_path):
-    (tmp_path / "model").write_text("old")
-
-    def write_and_stop():
-        with replacing(tmp_path / "model") as partial:
-            partial.write_text("half")
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        write_and_stop()
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+def test_names_stay_text_in_csv(tmp_path, name):
+    stream, columns, rows = io.StringIO(), ["path", "label", "change"], [(Path(name), name, -0.5)]
+    print_csv(columns, rows, stream)
+    write_csv(tmp_path / "table.csv", pd.DataFrame(rows, columns=columns))
+    for text in (stream.getvalue(), (tmp_path / "table.csv").read_bytes().decode()):
+        (row,) = csv.DictReader(io.StringIO(text, newline=""))
+        assert (Path(row["path"]), row["label"].removeprefix("'"), row["change"]) == (Path(name), name, "-0.5")
+        assert not any(row[key].lstrip().startswith(tuple("=+-@")) for key in ("path", "label"))

@@ -1,18 +1,22 @@
+import copy
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dua.base.settings import HeadTraining, Privacy
 from dua.device.sending import make_upload
 from dua.experiments.counting import accuracy
 from dua.experiments.scores import class_scores
 from dua.networks.averaging import weighted_mean
 from dua.networks.classifier.heads import Head
-from dua.networks.classifier.runtime import snapshot
-from dua.server.rehearsal import Rehearsal, retrain_head
+from dua.networks.ensemble import Ensemble
+from dua.protocol.upload import Privacy
+from dua.server.rehearsal import retrain_head
 from dua.server.rules.by_importance import denoise, expert_weights, merged_model
+from dua.server.serving import HeadTraining
 from tests.support import timm_model
 
 
@@ -32,29 +36,27 @@ def test_federated_averaging_covers_buffers_and_keeps_counters_whole():
     assert (merged["mean"].item(), merged["count"].item(), merged["count"].dtype) == (1, 8, torch.int64)
 
 
-def test_merged_variances_stay_positive():
-    trunk = timm_model("test_resnet", "input").trunk
-    unimportant = {name: torch.zeros_like(value) for name, value in trunk.named_parameters()}
-    merged = weighted_mean([(snapshot(trunk), unimportant)] * 2)
-    assert min(float(value.min()) for name, value in merged.items() if name.endswith("running_var")) >= 0.5
+def test_merged_variances_are_the_mean_of_the_experts_whatever_the_importance():
+    first = replace(timm_model("test_resnet", "input"), tasks={"t": ("a",)})
+    second = replace(first, trunk=copy.deepcopy(first.trunk), tasks={"t": ("a",), "u": ("b", "c")})
+    variances = [name for name in first.trunk.state_dict() if name.endswith("running_var")]
+    for name in variances:
+        second.trunk.get_buffer(name).mul_(1e-3)
+    weights = [{name: torch.full_like(p, level) for name, p in first.trunk.named_parameters()} for level in (0, 9)]
+    merged = merged_model(Ensemble((first, second)), weights)
+    for name in variances:
+        torch.testing.assert_close(merged.trunk.get_buffer(name), 0.5005 * first.trunk.get_buffer(name))
 
 
 def test_the_thesis_merge_up_to_each_task(thesis):
     release = thesis.release
     upload = make_upload(release.device, thesis.users["mnist"]["pile"], Privacy(epsilon=None))
     for count in (2, 3):
-        omega = torch.stack([upload.values[f"{t}/3.weight"] for t in range(count)]).double()
-        weights = torch.stack([expert.trunk[3].weight.data for expert in release.device.experts[:count]]).double()
+        omega = torch.tensor(np.stack([upload.values[f"{t}/3.weight"] for t in range(count)])).double()
+        weights = torch.stack([expert.trunk[3].weight.data for expert in release.ensemble.experts[:count]]).double()
         expected = torch.where(omega.sum(0) > 0, (omega * weights).sum(0) / omega.sum(0), weights.mean(0))
-        merged = merged_model(release, expert_weights(release, upload)[:count])
+        merged = merged_model(release.ensemble, expert_weights(release, upload)[:count])
         torch.testing.assert_close(merged.trunk[3].weight.data, expected.float())
-
-
-def test_swapping_two_users_models_changes_their_scores(thesis):
-    piles = [thesis.users[user]["pile"] for user in ("rendered", "mnist")]
-    models = [thesis.server.personalise(make_upload(thesis.release.device, p, Privacy(epsilon=None))) for p in piles]
-    score = thesis.users["rendered"]["score"]
-    assert len({accuracy(class_scores(model, score), score.labels) for model in models}) == 2
 
 
 def test_fewer_images_fall_back_smoothly_to_the_servers_importance(default):
@@ -73,10 +75,9 @@ def test_outputs_of_one_class_are_combined(config, expected):
 
 
 def test_each_of_six_heads_beats_the_stacked_ones_and_trains_what_it_should(thesis):
-    release, score = thesis.release.device, thesis.users["mnist"]["score"]
-    merged, rehearsal = thesis.server.personalise(None), Rehearsal.from_tasks(thesis.tasks, release.classes)
+    score, merged = thesis.users["mnist"]["score"], thesis.server.merge(None)
     settings = HeadTraining(config="best", epochs=10, rate=0.02, batch=256, smoothing=0)
-    model, heads = retrain_head(merged, release, rehearsal, settings, 0)
+    model, heads = retrain_head(merged, thesis.release.ensemble, thesis.server.rehearsal, settings, 0)
     hidden, before = merged.hidden(score.inputs), accuracy(class_scores(merged, score), score.labels)
     assert list(heads) == [1, 2, 3, 4, 5, 6]
     for config, head in heads.items():

@@ -1,6 +1,7 @@
 import itertools
 import re
 import shutil
+import subprocess
 
 import pytest
 import yaml
@@ -9,29 +10,34 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dua.base.errors import reported
-from dua.base.settings import Task
-from dua.cli.study import as_text
+from dua.cli.own_images import as_text
+from dua.cli.study import shipped_params
 from dua.data.categories import CATEGORIES
-from dua.pipeline.runner import declared_params, load_params
+from dua.data.tasks import Task
+from dua.experiments.parameters import Params, faults
+from dua.pipeline.runner import declared_params, read_params
+from dua.protocol.upload import Privacy
 from stages import check
-from stages.declare import declared
 from tests.support import ROOT, editing, preset
 
 GROUPS = {
     folder.name: sorted(p.stem for p in folder.iterdir()) for folder in (ROOT / "presets").iterdir() if folder.is_dir()
 }
 
+USUAL_TASKS = {"scenes": "indoor", "mixed": "unlike"}
+FITTING_TASKS = {"indoor": "scenes", "indoor_and_work": "scenes", "unlike": "mixed"}
+
 
 @pytest.fixture
 def compose(tmp_path, monkeypatch):
     """What `dvc exp run -S` does to params.yaml."""
-    for name in ("params.yaml", "dvc.yaml"):
-        shutil.copy(ROOT / name, tmp_path)
+    shutil.copy(ROOT / "dvc.yaml", tmp_path)
+    (tmp_path / "params.yaml").write_text(yaml.safe_dump(shipped_params()))
     monkeypatch.chdir(tmp_path)
 
     def run(*overrides):
         compose_and_dump("params.yaml", str(ROOT / "presets"), None, "config", None, list(overrides))
-        return load_params()
+        return Params.model_validate(read_params())
 
     return run
 
@@ -42,9 +48,15 @@ def keys(mapping, start=()):
     return {key for name, value in mapping.items() if name != "defaults" for key in keys(value, (*start, name))}
 
 
-def test_params_yaml_is_the_default_presets_in_the_form_that_dvc_writes(compose, tmp_path):
-    compose("data=starter", "tasks=disjoint", "recipe=default", "baselines=none")
-    assert (tmp_path / "params.yaml").read_text() == (ROOT / "params.yaml").read_text()
+def test_the_committed_params_yaml_is_the_shipped_defaults():
+    committed = subprocess.run(["git", "show", ":params.yaml"], cwd=ROOT, capture_output=True, text=True)
+    if committed.returncode:
+        pytest.skip("needs a git checkout")
+    assert Params.model_validate(yaml.safe_load(committed.stdout)) == Params.model_validate(shipped_params())
+
+
+def test_the_commands_and_the_pipeline_have_one_default_privacy():
+    assert Privacy.model_validate(shipped_params()["privacy"]) == Privacy()
 
 
 def test_presets_of_a_group_set_the_same_keys_and_groups_share_none():
@@ -60,14 +72,14 @@ def test_every_combination_composes_rightly_or_is_refused_by_name(compose, data)
     for tasks, prior, recipe in choices:  # each starts from the params.yaml that the last one left
         chosen = {"recipe": recipe, "prior": prior, "tasks": tasks, "data": data}
         params, scenes = compose(*(f"{group}={name}" for group, name in chosen.items() if name)), data == "scenes"
-        tasks = tasks or ("indoor" if scenes else "disjoint")
+        tasks = tasks or USUAL_TASKS.get(data, "disjoint")
         users = preset("prior", prior or "category") if prior or scenes else preset("data", data)
         assert params.tasks == tuple(Task(**task) for task in preset("tasks", tasks)["tasks"])
         assert (params.data.name, params.recipe, list(params.users)) == (data, recipe, users["users"])
         assert (params.privacy.epsilon is None) == (recipe == "thesis")
-        expected = {"tasks"} if tasks.startswith("indoor") != scenes else set()
-        expected |= {"users"} if prior == "category" and not scenes else set()
-        assert {fault.split(":")[0] for fault in check.faults(params)} == expected
+        expected = set() if FITTING_TASKS.get(tasks, "digits") in (data, params.data.kind) else {"tasks"}
+        expected |= {"users"} if prior == "category" and params.data.kind == "digits" else set()
+        assert {fault.split(":")[0] for fault in faults(params)} == expected
 
 
 def test_the_scene_tasks_cover_the_67_categories():
@@ -100,11 +112,14 @@ def test_a_small_rate_arrives_as_a_number(compose, rate):
         ("data.root=null", "DVC needs a path"),
         ("adapt.method=adabn", "needs batch norm"),
         ("stem.digits.hidden=[]", "no weights"),
+        ("merge.rule=ties", "merge.rule: choose from importance, regmean, sum"),
+        ("adapt.method=magic", "adapt.method: choose from unlabeled"),
+        ("+tasks.0.source=svhn", "source of digits01 must be one of"),
     ],
 )
 def test_bad_parameters_get_one_line(compose, override, message):
     with pytest.raises(SystemExit, match=f"^error: .*{message}[^\n]*$"), reported():
-        check.main(compose(override))
+        check.main(compose(override).model_dump(mode="json"))
 
 
 @given(
@@ -118,29 +133,13 @@ def test_class_names_survive_two_experiments(compose, tmp_path, name):
     assert compose().tasks[0].classes == compose().tasks[0].classes == (name, "other")
 
 
-def test_a_stage_cannot_read_a_parameter_that_it_does_not_declare(compose):
-    params = declared_params("train")
-    assert params.train.of(params.data.kind).epochs == load_params().train.digits.epochs
-    for read in (lambda: params.head, lambda: params.train.photos, lambda: params.data.root):
-        with pytest.raises(AttributeError):
-            read()
-
-
-def test_dvc_yaml_lists_each_stages_code(monkeypatch):
-    monkeypatch.chdir(ROOT)
-    text = (ROOT / "dvc.yaml").read_text()
-    assert declared(text) == text, "run `make deps`"
-    assert text.count("# code\n") == text.count("cmd:")
-
-
-def test_no_server_stage_depends_on_a_users_images_or_on_device_code():
-    stages = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]
-    for name in ("train", "release", "merge", "head"):
-        deps = stages[name].get("do", stages[name])["deps"]
-        assert not [dep for dep in deps if re.match("data/(split|set_features|folders)|dua/device", dep)]
+def test_a_stage_receives_only_the_parameters_that_it_declares(compose):
+    params = shipped_params()
+    own = {"seed": 0, "memory_keep": "statistics", "memory": params["memory"]["digits"]}
+    assert declared_params("train") == own | {"train": params["train"]["digits"]}
 
 
 def test_the_docs_explain_every_parameter():
-    text, params = (ROOT / "docs/parameters.md").read_text(), yaml.safe_load((ROOT / "params.yaml").read_text())
+    text, params = (ROOT / "docs/parameters.md").read_text(), shipped_params()
     words = set(re.findall(r"\w+", " ".join(re.findall("`(.*?)`", text))))
     assert not {name for key in keys(params) for name in key} - words

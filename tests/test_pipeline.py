@@ -9,7 +9,7 @@ import yaml
 
 from dua.cli.study import init_study
 from dua.networks.classifier.model import Model
-from tests.support import ROOT, dvc, editing, shell
+from tests.support import ROOT, assert_serves_what_was_scored, dvc, editing, shell
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def summary(folder):
 
 def test_the_outputs(study):
     scores = summary(study)
-    assert list(scores["users"]["rendered"]) == ["task_known", "stacked", "task_unknown", "adapted"]
+    assert list(scores["users"]["rendered"]) == ["task_known", "stacked", "task_unknown", "adapted", "generic"]
     assert list(scores["unseen"]["optdigits"]) == ["stacked", "task_unknown", "adapted"]
     assert 0.9 < scores["users"]["rendered"]["task_unknown"] <= 1
     report = (study / "metrics/report.html").read_text()
@@ -49,12 +49,12 @@ def test_the_outputs(study):
     assert "not protected" not in report
     assert 'src="http' not in report
     models = [path for path in (study / "models").rglob("*.safetensors") if "release" not in path.parts]
-    assert len([Model.load(path) for path in models]) == 7
+    assert len([Model.load(path) for path in models]) == 8
 
 
 def test_nothing_runs_twice_even_with_bytecode_about(study):
     shell(study, "python", "-m", "compileall", "-q", "dua", "stages")
-    assert dvc(study, "repro") == set()
+    assert dvc(study, "repro") == {"versions"}
 
 
 def test_stages_read_only_what_they_declare(study, first_run):
@@ -69,8 +69,10 @@ def test_stages_read_only_what_they_declare(study, first_run):
 
 def test_stages_import_no_heavy_library_that_they_do_not_use(first_run):
     for stage, trace in first_run[1].items():
-        unwanted = {"timm", "torchvision", "torch._dynamo", "sklearn", "pandas", "distributed"}
-        unwanted |= {"torch"} if stage in ("check", "download", "split", "report") else {"matplotlib"}
+        name = stage.split("@")[0]
+        unwanted = {"timm", "torchvision", "torch._dynamo", "sklearn", "distributed"}
+        unwanted |= {"torch"} if name in ("versions", "download", "split", "specialist", "report") else {"matplotlib"}
+        unwanted |= set() if name.startswith(("evaluate", "report")) else {"pandas"}
         assert not unwanted & set(trace["modules"]), stage
 
 
@@ -79,10 +81,11 @@ def test_two_forced_runs_give_identical_outputs(study):
     assert shell(study, "git", "status", "--porcelain").stdout == ""  # dvc.lock holds every output's hash
 
 
-def test_a_head_experiment_reruns_nothing_before_the_head(study):
+def test_a_head_experiment_retrains_no_expert(study):
     ran = {stage.split("@")[0] for stage in dvc(study, "exp", "run", "-S", "head.epochs=9", "-n", "longer")}
     assert "head" in ran
-    assert ran <= {"check", "head", "adapt", "evaluate", "evaluate_user", "ablation", "cohort", "report"}
+    assert_serves_what_was_scored(study, "rendered")
+    assert not ran & {"split", "stem", "features", "train", "specialist", "joint", "importance"}
     assert "longer" in shell(study, "dvc", "exp", "show", "--csv").stdout
     changes = json.loads(shell(study, "dvc", "metrics", "diff", "HEAD", "longer", "--all", "--json").stdout)
     change = changes["metrics/summary.json"]["unseen.optdigits.task_unknown"]
@@ -94,7 +97,7 @@ def test_a_new_user_and_a_new_task_retrain_no_expert(study):
     with editing(study) as params:
         params["users"].append("mnist")
         params["tasks"].append({"name": "more", "after": "digits23", "classes": [4, 5]})
-    assert dvc(study, "repro", "train") == {"check", "split", "features@2", "train@2"}
+    assert dvc(study, "repro", "train") == {"check", "versions", "split", "features@2", "train@2"}
 
 
 def test_going_to_overlap_and_back_gives_the_first_metrics(study):
@@ -105,9 +108,16 @@ def test_going_to_overlap_and_back_gives_the_first_metrics(study):
     assert summary(study) != first
     assert summary(study)["users"]["rendered"].keys() == first["users"]["rendered"].keys()
     assert "not protected" in (study / "metrics/report.html").read_text()
+    assert_serves_what_was_scored(study, "rendered")
     (study / "params.yaml").write_text(params)
     dvc(study, "repro")  # which leaves overlap's experts lying about
     assert summary(study) == first
+
+
+def test_another_pytorch_reruns_the_stem_but_not_the_split(study, tmp_path):
+    (tmp_path / "torch-99.0.dist-info").mkdir()
+    (tmp_path / "torch-99.0.dist-info/METADATA").write_text("Name: torch\nVersion: 99.0\n")
+    assert dvc(study, "repro", "stem", env={"PYTHONPATH": str(tmp_path)}) == {"versions", "stem"}
 
 
 def test_a_bad_parameter_stops_the_run_at_its_first_stage(study):

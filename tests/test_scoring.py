@@ -4,12 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from dua.base.settings import HeadTraining
 from dua.experiments.analyses import analyse
 from dua.experiments.audit import auc
 from dua.experiments.counting import accuracy, confusion, forgetting, per_class, task_accuracies
 from dua.experiments.scores import class_scores
-from dua.server.rehearsal import retrain_head
 from dua.server.rules.by_importance import expert_weights, merged_model
 
 
@@ -19,8 +17,8 @@ def test_per_class_figures_match_scikit_learn(pairs):
     rows, classes = per_class(confusion(true, predicted, 4)), range(4)
     ratios = metrics.precision_recall_fscore_support(true, predicted, labels=classes, zero_division=0)[:3]
     counts = metrics.multilabel_confusion_matrix(true, predicted, labels=classes).reshape(4, 4)
-    np.testing.assert_allclose([[row[key] for row in rows] for key in ("precision", "recall", "f1")], ratios)
-    assert [[row[key] for key in ("tn", "fp", "fn", "tp")] for row in rows] == counts.tolist()
+    np.testing.assert_allclose([[getattr(row, key) for row in rows] for key in ("precision", "recall", "f1")], ratios)
+    assert [[row.tn, row.fp, row.fn, row.tp] for row in rows] == counts.tolist()
 
 
 @given(st.integers(0, 100))
@@ -47,17 +45,20 @@ def test_auc_matches_scikit_learn(positive, negative):
 def test_the_tables_agree_with_scoring_each_model_alone(default):
     release, score = default.release, default.users["optdigits"]["score"]
     weights = expert_weights(release, None)
-    merged = merged_model(release, weights)
-    model, heads = retrain_head(merged, release.device, default.server.rehearsal, HeadTraining(), 0, every=True)
-    results = analyse(release, weights, model, heads, model, score, [("3", "7")])
-    tables = {(table["model"], table["setting"]): table["accuracy"] for table in results["tables"]}
+    merged = default.server.merge(None)
+    model, heads = default.server.with_head(merged, every=True)
+    results = analyse(default.server, None, model, heads, model, score, [("3", "7")], 0)
+    tables = {(table.model, table.setting): table.accuracy for table in results.tables}
     assert len(tables) == 2 * 3 + 2 * 2 + 6 + 1
-    alone = {("merged t345", "stacked heads"): merged_model(release, weights[:2]), ("head 4", "retrained head"): model}
+    alone = {
+        ("merged t345", "stacked heads"): merged_model(release.ensemble, weights[:2]),
+        ("head 4", "retrained head"): model,
+    }
     for key, single in alone.items():
         assert tables[key] == accuracy(class_scores(single, score), score.labels)
     first = score.among("012")
-    assert tables["expert t012", "own task"] == accuracy(class_scores(release.device.experts[0], first), first.labels)
+    assert tables["expert t012", "own task"] == accuracy(class_scores(release.ensemble.experts[0], first), first.labels)
 
-    row = next(row for row in results["unseen_tasks"] if (row["head"], row["class"]) == (4, "7"))
+    row = next(row for row in results.unseen_tasks if (row.head, row.name) == (4, "7"))
     before, after = (np.mean(class_scores(m, score.among("7")).argmax(1) == 7) for m in (merged, model))
-    assert (row["recall_before"], row["recall_change"]) == pytest.approx((before, after - before))
+    assert (row.before.recall, row.after.recall) == pytest.approx((before, after))

@@ -95,7 +95,7 @@ def test_an_interrupted_scrape_resumes(scraping, tmp_path):
 
 
 def test_a_manifest_gives_the_same_set_again(scraping, tmp_path):
-    commons, notes = FakeCommons(), []
+    commons, notes = FakeCommons(), {}
     with scraping(commons) as scrape:
         scrape("--per-category", "4")
         shutil.rmtree(tmp_path / "cache")
@@ -117,5 +117,5 @@ def test_another_file_is_not_taken_for_a_manifest(scraping, tmp_path):
     with scraping(FakeCommons()) as scrape:
         assert "no manifest" in scrape().err
     with pytest.raises(DuaError, match="no manifest"):
-        fetch_manifest(tmp_path / "web.json", tmp_path / "set", [])
+        fetch_manifest(tmp_path / "web.json", tmp_path / "set", {})
     assert (tmp_path / "web.json").read_text() == "my notes"

@@ -39,7 +39,7 @@ def test_a_study_from_a_wheel_is_continued_after_its_images_are_gone(installed, 
     dvc(study, "repro", "release", env=installed)
 
     save(photograph(0), old / "no/1-5.png")
-    assert dvc(study, "repro", "release") == {"split", "features@1", "train@1", "release"}
+    assert dvc(study, "repro", "release") == {"versions", "split", "features@1", "train@1", "specialist@1", "release"}
 
     shell(tmp_path, "dua", "init", later, "--images", new, "--from", study / "models/release", env=installed)
     shutil.rmtree(study)

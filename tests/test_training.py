@@ -5,9 +5,8 @@ import torch
 from torch import nn
 
 from dua.base.errors import DuaError
-from dua.base.settings import Training
 from dua.networks.classifier.runtime import seeded
-from dua.networks.training import Penalty, fit
+from dua.networks.training import Penalty, Training, fit
 from dua.server.experts import train_expert
 from tests.support import recipe
 
@@ -60,12 +59,25 @@ def test_against_plain_pytorch_in_float64(problem, optimiser, penalty):
     torch.testing.assert_close(network.state_dict(), naive.float().state_dict(), rtol=1e-3, atol=1e-4)
 
 
+def test_warm_up_and_clipping_against_plain_pytorch(problem):
+    network, (inputs, labels) = problem
+    naive = copy.deepcopy(network)
+    settings = Training(optimiser="sgd", rate=0.5, batch=24, epochs=6, momentum=0)
+    fit(network, lambda: (inputs, labels), settings, warm_up=1 / 3, clip=0.05)
+    for share in (1 / 2, 1, 1, 3 / 4, 2 / 4, 1 / 4):
+        naive.zero_grad()
+        nn.functional.cross_entropy(naive(inputs), labels).backward()
+        assert nn.utils.clip_grad_norm_(naive.parameters(), 0.05) > 0.05
+        torch.optim.SGD(naive.parameters(), 0.5 * share).step()
+    torch.testing.assert_close(network.state_dict(), naive.state_dict())
+
+
 def test_plateau_keeps_the_best_epoch_and_stops_eleven_after_it(problem):
     network, (inputs, labels) = problem
     misleading = (inputs, (labels + 1) % 3)
     with seeded(0):
         settings = Training(schedule="plateau", rate=0.05, batch=8, epochs=60)
-        history = [row["validation"] for row in fit(network, lambda: (inputs, labels), settings, misleading)]
+        history = [row.validation for row in fit(network, lambda: (inputs, labels), settings, misleading)]
     assert len(history) == history.index(max(history)) + 12
     assert float((network(inputs).argmax(1) == misleading[1]).float().mean()) == max(history) > history[-1]
 
@@ -78,7 +90,7 @@ def test_a_diverging_loss_is_an_error(problem):
 
 @pytest.mark.parametrize(("task", "penalised"), [(1, False), (2, True)])
 def test_the_thesis_penalises_from_the_third_task(thesis, task, penalised):
-    previous, parts = thesis.release.device.experts[task - 1], thesis.tasks[task].values()
+    previous, parts = thesis.release.ensemble.experts[task - 1], thesis.tasks[task].values()
     settings = (recipe("thesis").train.digits.model_copy(update={"epochs": 1, "penalty": p}) for p in (1, 0))
     experts = (train_expert(previous, "next", *parts, None, each, 0)[0] for each in settings)
     held, free = ((expert.trunk[1].weight - previous.trunk[1].weight).norm() for expert in experts)

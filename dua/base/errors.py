@@ -29,6 +29,7 @@ def explain(error: ValidationError) -> str:
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:
+    """Names for a message, cut short if there are many."""
     shown = [str(name) for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
 
@@ -40,7 +41,9 @@ def one_line(text: object) -> str:
 
 @contextmanager
 def reported() -> Iterator[None]:
-    """Turn bad input into one line on standard error and status 1."""
+    """Show the log, and turn bad input into one line on standard error and status 1."""
+    logging.basicConfig(format="%(message)s")
+    log.setLevel(logging.INFO)
     try:
         yield
     except (DuaError, OSError, ValidationError) as error:
@@ -48,8 +51,11 @@ def reported() -> Iterator[None]:
         sys.exit(f"error: {one_line(text)}")
 
 
-def note(notes: list[str], text: str) -> None:
+Notes = dict[str, None]  # an ordered set
+
+
+def note(notes: Notes, text: str) -> None:
     """Tell the user now, and keep the text for the report."""
     if (line := one_line(text)) not in notes:
-        notes.append(line)
+        notes[line] = None
         log.warning("%s", line)

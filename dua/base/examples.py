@@ -7,17 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from dua.base import files
+from dua.base import tensorfile
 
-_COLUMNS = ("inputs", "labels", "ids", "writers")
+_COLUMNS = ("inputs", "labels", "ids", "groups")
 
 
 @dataclass(frozen=True)
 class Examples:
+    """One row for each image."""
+
     inputs: np.ndarray
     labels: np.ndarray  # positions in `classes`
     ids: np.ndarray  # one number per original image; distorted copies share it
-    writers: np.ndarray  # -1 where unknown
+    groups: np.ndarray  # images of one writer, or frames of one video, share a number; -1 where unknown
     classes: tuple[str, ...]
 
     def __len__(self) -> int:
@@ -27,6 +29,7 @@ class Examples:
         return replace(self, **{name: getattr(self, name)[index] for name in _COLUMNS})
 
     def with_inputs(self, inputs: np.ndarray) -> "Examples":
+        """The same images in another form, such as features."""
         return replace(self, inputs=inputs)
 
     def among(self, classes: Sequence[str]) -> "Examples":
@@ -37,10 +40,39 @@ class Examples:
         return relabelled if (labels >= 0).all() else relabelled[labels >= 0]
 
     def sample(self, most: int, rng: np.random.Generator) -> "Examples":
+        """At most this many, at random."""
         return self[rng.permutation(len(self))[:most]]
+
+    def keys(self, seed: int) -> np.ndarray:
+        """A random number for each image that depends on no other image, and that a group shares (SplitMix64)."""
+        keys = np.where(self.groups >= 0, self.groups, self.ids).astype(np.uint64) + np.uint64(seed)
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
+        return keys
+
+    def held_back(self, share: float, seed: int) -> np.ndarray:
+        """A mask of about this share of each class: at least one group, never all, and no group divided."""
+        keys, held = self.keys(seed), np.zeros(len(self), bool)
+        for label in np.unique(self.labels):
+            members = self.labels == label
+            groups = np.unique(keys[members])
+            held[members] = np.isin(keys[members], groups[: min(max(1, round(share * len(groups))), len(groups) - 1)])
+        return held
+
+
+# A task has the parts `train` and `validation`; a user or set has `pile` and `score`.
+Parts = dict[str, Examples]
+
+
+class PartsHeader(tensorfile.Header):
+    """The header of a file of examples."""
+
+    KIND = "examples"
+    classes: dict[str, tuple[str, ...]]
 
 
 def join(parts: Sequence[Examples]) -> Examples:
+    """All of these, over all their classes."""
     classes = tuple(dict.fromkeys(name for part in parts for name in part.classes))
     parts = [part.among(classes) for part in parts]
     columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS}
@@ -57,15 +89,20 @@ def union(parts: Iterable[Examples]) -> Examples:
     return join(fresh)
 
 
+def pooled(tasks: Sequence[Parts]) -> Parts:
+    """The union of each part over these tasks."""
+    return {part: union(task[part] for task in tasks) for part in tasks[0]}
+
+
 def save_parts(path: Path, parts: Mapping[str, Examples]) -> None:
-    """A task has the parts `train` and `validation`; a user or set has `pile` and `score`."""
+    """Write the parts of one task, user or set."""
     arrays = {f"{name}/{column}": getattr(part, column) for name, part in parts.items() for column in _COLUMNS}
-    files.save(path, "examples", arrays, classes={name: part.classes for name, part in parts.items()})
+    tensorfile.save(path, PartsHeader(classes={name: part.classes for name, part in parts.items()}), arrays)
 
 
-def load_parts(path: Path) -> dict[str, Examples]:
-    arrays, header = files.load(path, "examples")
+def load_parts(path: Path) -> Parts:
+    """Read what `save_parts` wrote."""
+    header, arrays = tensorfile.load(path, PartsHeader)
     return {
-        name: Examples(**files.under(name, arrays), classes=tuple(classes))
-        for name, classes in header["classes"].items()
+        name: Examples(**tensorfile.under(name, arrays), classes=classes) for name, classes in header.classes.items()
     }

@@ -9,4 +9,5 @@ Item = TypeVar("Item")
 
 
 def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
+    """The items, under a bar."""
     return tqdm(items, desc=label, total=total, delay=1, leave=False, disable=None)

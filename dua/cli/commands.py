@@ -1,10 +1,8 @@
 """The `dua` command. Each command imports what it needs, so that --help answers at once."""
 
-import gc
-import logging
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -16,7 +14,8 @@ Images = Annotated[list[Path], Argument(metavar="IMAGES...", help="Image files, 
 
 
 def _output(what: str) -> Any:
-    return Option("--output", "-o", metavar="PATH", help=what)
+    """Commands take it as text, since `Path` would drop the trailing slash that marks a folder."""
+    return Option("--output", "-o", metavar="PATH", help=f"{what} A path that ends with / is a folder.")
 
 
 def _say(text: object) -> None:
@@ -42,7 +41,9 @@ def _overview() -> None:
 @app.command()
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to put the study.")],
-    images: Annotated[Path | None, Option(metavar="FOLDER", help="Your images, one subfolder per class.")] = None,
+    images: Annotated[
+        list[Path] | None, Option(metavar="FOLDER", help="Your images, one subfolder per class. Repeat for each task.")
+    ] = None,
     earlier: Annotated[Path | None, Option("--from", metavar="RELEASE", help="Continue this release.")] = None,
     digits: Annotated[bool, Option("--digits", help="The images are digits or glyphs, not photographs.")] = False,
 ) -> None:
@@ -52,11 +53,12 @@ def init(
     Examples:
       dua init study
       dua init study --images photos
+      dua init study --images signs --images textures
       dua init next --images new_classes --from study/models/release
     """
     from dua.cli.study import init_study
 
-    init_study(folder, images, earlier, digits)
+    init_study(folder, images or [], earlier, digits)
     _say(f"made {folder}; run `dvc repro` in it")
 
 
@@ -64,12 +66,12 @@ def init(
 def importance(
     release: Annotated[Path, Argument(metavar="RELEASE", help="A release, or only its device folder.")],
     images: Images,
-    output: Annotated[Path, _output("The upload to write.")],
-    epsilon: Annotated[float, Option(help="Privacy spent on this upload, per image.")] = 1.0,
-    delta: Annotated[float, Option(help="The guarantee's delta.")] = 1e-5,
-    per_class: Annotated[int, Option(help="Images used per predicted class.")] = 1,
-    unprotected: Annotated[bool, Option("--unprotected", help="The thesis's upload, which reveals images.")] = False,
-    budget: Annotated[float | None, Option(help="Epsilon allowed for all uploads together.  [default: 3]")] = None,
+    output: Annotated[str, _output("The upload to write.")],
+    epsilon: Annotated[float | None, Option(help="Privacy spent on this upload, per image. Less is safer.")] = None,
+    delta: Annotated[float | None, Option(help="The guarantee's delta.")] = None,
+    per_class: Annotated[int | None, Option(help="For a thesis release: images used per predicted class.")] = None,
+    unprotected: Annotated[bool, Option("--unprotected", help="Send exact values, with no noise.")] = False,
+    budget: Annotated[float | None, Option(help="Epsilon allowed for all uploads together.")] = None,
     record: Annotated[Path | None, Option(metavar="FILE", help="Where the privacy spent is kept.")] = None,
 ) -> None:
     """On the device: make a private upload from unlabeled images.
@@ -78,62 +80,41 @@ def importance(
     Example:
       dua importance release/device my_photos -o upload.safetensors
     """
-    from dua.base.files import check_replaceable
-    from dua.base.settings import Privacy
+    from dua.protocol.upload import Privacy
 
-    privacy = Privacy(epsilon=None if unprotected else epsilon, delta=delta, per_class=per_class)
-    check_replaceable(output, "upload")
-    from dua.device import actions as device
+    given = {"epsilon": epsilon, "delta": delta, "per_class": per_class}
+    privacy = Privacy.model_validate(
+        {key: value for key, value in given.items() if value is not None} | ({"epsilon": None} if unprotected else {})
+    )
+    from dua.device import actions
     from dua.device.budget import DEFAULT_BUDGET, Budget
     from dua.networks.release import Release
 
     limit = budget if budget is not None else float("inf") if unprotected else DEFAULT_BUDGET
-    device.importance(Release.load(release), images, privacy, Budget(limit, record)).save(output)
+    actions.importance(Release.load(release), images, privacy, Budget(limit, record), output)
 
 
 @app.command()
 def merge(
     release: Annotated[Path, Argument(metavar="RELEASE", help="A whole release.")],
-    uploads: Annotated[list[Path], Argument(metavar="UPLOAD...", help="Uploads, and folders of them.")],
-    output: Annotated[Path, _output("The model to write; for several uploads, a folder.")],
-    head: Annotated[Literal["1", "2", "3", "4", "5", "6", "best"], Option(help="Head configuration.")] = "4",
+    output: Annotated[str, _output("The model to write; for several uploads, a folder.")],
+    uploads: Annotated[list[Path] | None, Argument(metavar="[UPLOAD...]", help="Uploads, and folders of them.")] = None,
+    head: Annotated[str | None, Option(metavar="1-6|best", help="Head configuration, if not the release's.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to do the work.")] = None,
 ) -> None:
-    """On the server: a personal model for each upload.
+    """On the server: a personal model for each upload or, without any, the model for everyone.
 
     A bad upload is named and skipped, and the status is then 1. Models already made are kept.
 
     \b
     Examples:
       dua merge release upload.safetensors -o model.safetensors
+      dua merge release -o everyone.safetensors
       dua merge release inbox -o models --scheduler tcp://127.0.0.1:8786
     """
-    from collections import Counter
+    from dua.cli.merging import merge_files
 
-    from dua.base.errors import DuaError
-    from dua.base.settings import HeadTraining
-    from dua.images.walking import find_files
-    from dua.server.batch import merge_uploads, model_paths
-    from dua.server.executor import executor
-    from dua.server.holdings import ServerRelease
-    from dua.server.personalise import Server
-
-    single = len(uploads) == 1 and not uploads[0].is_dir() and not output.is_dir()
-    found = [file for path in uploads for file in (find_files([path]) if path.is_dir() else [path])]
-    if not found or (output.is_file() and not single):
-        raise DuaError(f"several uploads need a folder, and {output} is a file" if found else f"{uploads[0]} is empty")
-    settings = HeadTraining.model_validate({"config": head})
-    server, counts = Server.of(ServerRelease.load(release), settings), Counter[str]()
-    with executor(scheduler) as mapper:
-        for outcome in merge_uploads(server, {found[0]: output} if single else model_paths(found, output), mapper):
-            counts[outcome.status] += 1
-            if outcome.reason:
-                _say(f"error: {outcome.reason}")
-    if server.rehearsal is None and counts["merged"]:
-        _say("this release has no class statistics, as in the thesis, so the model has stacked heads")
-    if not single:
-        _say(f"{counts['merged']} merged, {counts['kept']} already done, {counts['refused']} refused")
-    if counts["refused"]:
+    if not merge_files(release, uploads or [], output, head, scheduler):
         sys.exit(1)
 
 
@@ -141,10 +122,8 @@ def merge(
 def adapt(
     model: ModelFile,
     images: Images,
-    output: Annotated[Path, _output("The model to write.")],
-    method: Annotated[
-        Literal["unlabeled", "adabn", "adabn-s"], Option(help="adabn-s needs class subfolders.")
-    ] = "unlabeled",
+    output: Annotated[str, _output("The model to write.")],
+    method: Annotated[str, Option(metavar="NAME", help="An unknown name lists the known ones.")] = "unlabeled",
 ) -> None:
     """On the device: adapt a model to your class frequencies and style.
 
@@ -152,12 +131,15 @@ def adapt(
     Example:
       dua adapt model.safetensors my_photos -o mine.safetensors
     """
-    from dua.base.files import check_replaceable
-    from dua.device import actions as device
+    from dua.base.tensorfile import check_replaceable
+    from dua.base.writing import destination
+    from dua.device import actions
     from dua.networks.classifier.model import Model
+    from dua.protocol.model_file import ModelHeader
 
-    check_replaceable(output, "model")
-    device.adapt(Model.load(model), images, method).save(output)
+    path = destination(output, model.name)
+    check_replaceable(path, ModelHeader)
+    actions.adapt(Model.load(model), images, method).save(path)
 
 
 @app.command()
@@ -168,16 +150,16 @@ def predict(model: ModelFile, images: Images) -> None:
     Example:
       dua predict mine.safetensors new_photos > labels.csv
     """
-    from dua.base.files import print_csv
-    from dua.device import actions as device
+    from dua.device import actions
+    from dua.device.spreadsheet import print_csv
     from dua.networks.classifier.model import Model
 
     sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
-    print_csv((prediction._asdict() for prediction in device.predict(Model.load(model), images)), sys.stdout)
+    print_csv(actions.Prediction._fields, actions.predict(Model.load(model), images), sys.stdout)
 
 
 @app.command()
-def export(model: ModelFile, output: Annotated[Path, _output("The .onnx file to write.")]) -> None:
+def export(model: ModelFile, output: Annotated[str, _output("The .onnx file to write.")]) -> None:
     """Write a model as ONNX, checked against onnxruntime.
 
     \b
@@ -185,18 +167,20 @@ def export(model: ModelFile, output: Annotated[Path, _output("The .onnx file to 
       dua export mine.safetensors -o mine.onnx
     """
     from dua.base.errors import DuaError
+    from dua.base.writing import destination
 
-    if output.exists() and output.suffix != ".onnx":
-        raise DuaError(f"{output} exists and is no .onnx file; choose another name")
+    path = destination(output, f"{model.stem}.onnx")
+    if path.exists() and path.suffix != ".onnx":
+        raise DuaError(f"{path} exists and is no .onnx file; choose another name")
     from dua.device import export as onnx
     from dua.networks.classifier.model import Model
 
-    onnx.export(Model.load(model), output)
+    onnx.export(Model.load(model), path)
 
 
 @app.command()
 def scrape(
-    output: Annotated[Path, _output("The manifest to write, or to resume.")],
+    output: Annotated[str, _output("The manifest to write, or to resume.")],
     contact: Annotated[str, Option(envvar="DUA_CONTACT", help="Your e-mail or web address, for Wikimedia.")],
     category: Annotated[list[str] | None, Option(help="Repeat for each.  [default: MIT-67's]")] = None,
     per_category: Annotated[int, Option(min=1, help="Photographs to collect for each.")] = 30,
@@ -210,30 +194,29 @@ def scrape(
     Example:
       dua scrape -o web.json --contact you@example.org --training MIT67/Images
     """
+    from dua.base.writing import destination
     from dua.data.categories import CATEGORIES
     from dua.data.web import commons
     from dua.data.web import manifest as web
 
+    path = destination(output, "web.json")
     manifest = web.scrape(
-        output, category or CATEGORIES, per_category, training or [], contact, api or commons.API, pause
+        path, category or CATEGORIES, per_category, training or [], contact, api or commons.API, pause
     )
-    _say(f"{output} lists {len(manifest.photographs)} photographs; {len(manifest.dropped)} were dropped")
+    _say(f"{path} lists {len(manifest.photographs)} photographs; {len(manifest.dropped)} were dropped")
 
 
 def main() -> None:
+    """Run the command, and show bad input as one line."""
     arguments = sys.argv[1:] or ["--help"]
     if "--help" in arguments:
         app(arguments, prog_name="dua")
-    gc.set_threshold(200_000)  # collecting during PyTorch's import takes a quarter of its time
-    from dua.base.errors import log, reported
+    from dua.base.errors import reported
 
-    logging.basicConfig(format="%(message)s")
-    log.setLevel(logging.INFO)
     try:
         with reported():
             status = app(arguments, prog_name="dua", standalone_mode=False)
     except typer.TyperException as error:
         _say(f"error: {error.format_message()} See `dua --help`.")
         status = 2
-    gc.freeze()  # nor need it be collected on the way out
     sys.exit(status)

@@ -30,5 +30,6 @@ _WORDS = {
 
 
 def search_words(category: str) -> str:
+    """What to ask an image search for."""
     words = _WORDS.get(category, category.replace("_", " "))
     return f"{words} interior" if category in CATEGORIES else words

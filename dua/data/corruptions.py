@@ -69,6 +69,7 @@ CORRUPTIONS: dict[str, Callable[[np.ndarray, Random], np.ndarray]] = {
 
 
 def corrupt(images: np.ndarray, name: str, rng: Random) -> np.ndarray:
+    """uint8 images, (n, channels, size, size), under the corruption of this name."""
     corrupted = np.empty_like(images)
     for index, image in enumerate(images):
         corrupted[index] = np.rint(255 * np.clip(CORRUPTIONS[name](image / 255, rng), 0, 1))

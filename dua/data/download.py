@@ -10,11 +10,12 @@ import pooch
 import requests
 
 from dua.base.errors import DuaError
-from dua.base.files import replacing
-from dua.data.remote import Remote
+from dua.base.writing import replacing
+from dua.data.catalogue import Remote
 
 
 def fetch_all(remotes: Iterable[Remote], root: Path, cache: Path) -> None:
+    """Put these files under `root`, downloading those that the cache lacks."""
     for remote in remotes:
         cached = _fetch(remote, cache / remote.folder)
         for member in remote.members:

@@ -14,6 +14,7 @@ class NearDuplicates:
         self._added: list[np.ndarray] = []
 
     def add(self, pixels: np.ndarray) -> None:
+        """Remember a picture."""
         self._added.append(_sketch(pixels))
 
     def __contains__(self, pixels: np.ndarray) -> bool:

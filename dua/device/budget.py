@@ -9,12 +9,14 @@ from filelock import FileLock
 from platformdirs import user_state_path
 from pydantic import ValidationError
 
-from dua.base import files
 from dua.base.errors import DuaError
-from dua.base.settings import Positive, Privacy, Settings
-from dua.device.privacy import composed_epsilon, noise_multiplier
+from dua.base.settings import Positive, Settings
+from dua.base.writing import write_json
+from dua.device.noise import composed_epsilon, noise_multiplier
+from dua.protocol.upload import Privacy
 
 DEFAULT_BUDGET = 3.0
+_FORMAT_VERSION = 1
 _DELTA = Privacy().delta  # at which budgets are stated
 
 
@@ -22,11 +24,11 @@ class _Entry(Settings):
     time: str
     release: str
     privacy: Privacy
-    noise_multiplier: Positive | None  # None: unprotected
+    noise_multiplier: Positive | None  # noise per unit of sensitivity; None: unprotected
 
 
 class _Record(Settings):
-    format_version: int = files.FORMAT_VERSION
+    format_version: int = _FORMAT_VERSION
     uploads: tuple[_Entry, ...] = ()
 
     @property
@@ -52,7 +54,7 @@ class Budget:
             raise DuaError(
                 f"the privacy record {self.path} is damaged; restore it, or delete it to start from 0"
             ) from error
-        if record.format_version != files.FORMAT_VERSION:
+        if record.format_version != _FORMAT_VERSION:
             raise DuaError(f"the privacy record {self.path} has format {record.format_version}; upgrade dua")
         multiplier = None if privacy.epsilon is None else noise_multiplier(privacy.epsilon, privacy.delta)
         now = datetime.now(UTC).isoformat(timespec="seconds")
@@ -70,5 +72,5 @@ class Budget:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{self.path}.lock"):
             record = self.check(privacy, release)
-            files.write_json(self.path, record.model_dump())
+            write_json(self.path, record)
         return record.spent

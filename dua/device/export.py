@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import warnings
 from pathlib import Path
 
@@ -10,11 +11,13 @@ import torch
 from torch import Tensor, nn
 
 from dua.base.errors import DuaError
-from dua.base.files import FORMAT_VERSION, replacing
 from dua.base.seeds import rng
+from dua.base.writing import destination, write_bytes
 from dua.networks.classifier.model import Model
 
 _TOLERANCE = 1e-3
+_METADATA_VERSION = 1
+ONNX_NAME = "model.onnx"
 
 
 class _Classifier(nn.Module):
@@ -28,6 +31,7 @@ class _Classifier(nn.Module):
 
 def export(model: Model, path: Path | str) -> None:
     """Input `pixels`: uint8 (n, channels, size, size), as `read_image` gives. Output `probabilities`: (n, classes)."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime reads it as it loads, and otherwise reports to its maker
     try:
         import onnxruntime
         import onnxscript  # noqa: F401  # PyTorch's exporter needs it
@@ -43,7 +47,11 @@ def export(model: Model, path: Path | str) -> None:
         )  # fmt: skip
         expected = classifier(pixels).numpy()
     assert program
-    header = {"format_version": FORMAT_VERSION, "classes": model.classes, "preprocessing": preprocessing.model_dump()}
+    header = {
+        "format_version": _METADATA_VERSION,
+        "classes": model.classes,
+        "preprocessing": preprocessing.model_dump(),
+    }
     program.model.metadata_props.update({key: json.dumps(value) for key, value in header.items()})
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths
@@ -52,5 +60,4 @@ def export(model: Model, path: Path | str) -> None:
     difference = np.abs(session.run(None, {"pixels": pixels.numpy()})[0] - expected).max()
     if not difference < _TOLERANCE:
         raise DuaError(f"onnxruntime's probabilities differ from PyTorch's by {difference:.2g}; nothing was written")
-    with replacing(Path(path)) as partial:
-        partial.write_bytes(content)
+    write_bytes(destination(path, ONNX_NAME), content)

@@ -1,52 +1,87 @@
-"""What each step adds: every way to merge, with the experts' heads and with a retrained one."""
+"""What each step adds on a frozen stem: every way to merge, under the experts' heads and a retrained one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from dua.base.examples import Examples
-from dua.base.files import Arrays, Row
-from dua.base.settings import AdaptMethod
-from dua.device.adaptation.unlabeled import adapt_model
-from dua.experiments.counting import accuracy
-from dua.experiments.scores import all_class_scores, class_scores, expert_head_scores
+from dua.base.examples import Parts
+from dua.base.seeds import derive, rng
+from dua.data.users import favouring, some_favourites
+from dua.device.adaptation import adapt_model
+from dua.device.sending import make_upload
+from dua.experiments.baselines.pooled import Probe
+from dua.experiments.results import ADAPTED, GENERIC, JOINT, LAST_EXPERT, OWN, Step
+from dua.experiments.scores import all_class_scores, class_scores, stacked_scores, task_unknown
 from dua.networks.classifier.model import Model
+from dua.protocol.upload import Privacy, Upload
 from dua.server.personalise import Server
 from dua.server.rules.by_importance import merged_model
 
 
 @dataclass(frozen=True)
 class Ablation:
+    """The models that are the same for every user."""
+
     server: Server
-    joint: Model
-    probe: Arrays
-    adaptation: AdaptMethod
+    generic: Model
+    joint: Model  # its features come as a part `joint` of each set, since it may have a backbone of its own
+    probe: Probe | None
+    privacy: Privacy
+    adaptation: str
 
     @cached_property
     def _impersonal(self) -> dict[str, Model]:
-        release, experts = self.server.release, len(self.server.release.device.experts)
-        return {
-            "last expert": self.server.with_head(merged_model(release, [0.0] * (experts - 1) + [1.0])),
-            "plain mean": self.server.with_head(merged_model(release, [1.0] * experts)),
-            "server importance": self.server.personalise(None),
-        }
+        ensemble = self.server.release.ensemble
+        count = len(ensemble.experts)
+        controls = {LAST_EXPERT: [0.0] * (count - 1) + [1.0], "plain mean": [1.0] * count}
+        models = {step: self.server.with_head(merged_model(ensemble, each))[0] for step, each in controls.items()}
+        return models | {GENERIC: self.generic}
 
-    def rows(self, personal: Mapping[str, Model], parts: Mapping[str, Examples]) -> list[Row]:
-        """`personal` holds this user's models, of which "own importance" is adapted."""
-        release, rows = self.server.release.device, []
-        score = parts["score"].among(release.classes)
+    def table(self, served: Mapping[str, Model], sets: Mapping[str, Parts]) -> dict[str, list[Step]]:
+        """Steps for each user that was `served`; and for the first, on the other `sets` and with favourites."""
+        users, sets, own = list(served), dict(sets), dict(served)
+        first, seed = users[0], self.server.release.serving.seed
+        others = [name for name in sets if name not in served]
+        fan, random = f"{first}, with favourites", rng(seed, "ablation")
+        if len(liked := some_favourites(sets[first], random)):
+            sets[fan] = {name: favouring(part, liked, rng(seed, "fan")) for name, part in sets[first].items()}
+            own[fan] = self._model(self._upload(sets[fan], self.privacy, fan))
+
+        results = {}
+        for user, other in zip(own, [*users[1:], first, users[-1]], strict=False):
+            personal = {}
+            if self.server.release.device.asks != "nothing":
+                if other != user:
+                    personal["another user's model"] = own[other]
+                if self.privacy.epsilon is not None:
+                    personal["own model, without noise"] = self._model(
+                        self._upload(sets[user], Privacy(epsilon=None), user)
+                    )
+            for name in (user, *others) if user == first else (user,):
+                results[name] = list(self._steps(personal | {OWN: own[user]}, sets[name]))
+        return {name: results[name] for name in sets}
+
+    def _upload(self, parts: Parts, privacy: Privacy, user: str) -> Upload:
+        release = self.server.release
+        return make_upload(release.device, parts["pile"], privacy, derive(release.serving.seed, "upload", user))
+
+    def _model(self, upload: Upload) -> Model:
+        return self.server.personalise(upload)
+
+    def _steps(self, personal: Mapping[str, Model], parts: Parts) -> Iterator[Step]:
+        ensemble = self.server.release.ensemble
+        score = parts["score"].among(ensemble.classes)
         for step, model in (self._impersonal | dict(personal)).items():
-            hidden = model.hidden(score.inputs)
-            unknown = accuracy(model.scores(hidden).numpy(), score.labels)
-            rows.append({"step": step, **expert_head_scores(release, hidden, score.labels), "task_unknown": unknown})
-        if len(parts["pile"]):
-            adapted = adapt_model(personal["own importance"], parts["pile"], self.adaptation, self.server.seed)
-            rows.append(
-                {"step": "plus adaptation", "task_unknown": accuracy(class_scores(adapted, score), score.labels)}
+            known, stacked = stacked_scores(
+                ensemble.stacked_head(), ensemble.tasks, model.hidden(score.inputs), score.labels
             )
-        bounds = {"joint training": class_scores(self.joint, score)}
+            yield Step(step=step, task_known=known, stacked=stacked, task_unknown=task_unknown(model, score))
+        if len(parts["pile"]):
+            adapted = adapt_model(personal[OWN], parts["pile"], self.adaptation, self.server.release.serving.seed)
+            yield Step(step=ADAPTED, task_unknown=task_unknown(adapted, score))
+        bounds = {JOINT: class_scores(self.joint, parts["joint"].among(ensemble.classes))}
         if self.probe:
-            bounds["linear probe"] = score.inputs @ self.probe["weight"].T + self.probe["bias"]
+            bounds["linear probe"] = score.inputs @ self.probe.weight.T + self.probe.bias
         for step, scores in bounds.items():
-            rows.append({"step": step, **all_class_scores(release, scores, self.joint.classes, score.labels)})
-        return rows
+            known, unknown = all_class_scores(ensemble.tasks, scores, self.joint.classes, score.labels)
+            yield Step(step=step, task_known=known, task_unknown=unknown)

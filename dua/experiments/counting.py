@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dua.base.files import Row
+from dua.experiments.results import ClassCounts
 
 
 def accuracy(scores: np.ndarray, labels: np.ndarray) -> float:
+    """The share of images whose best score is their label's."""
     return float(np.mean(scores.argmax(1) == labels))
 
 
@@ -24,10 +25,12 @@ def task_accuracies(rows: np.ndarray, labels: np.ndarray, tasks: Sequence[Sequen
 
 
 def split_rows(rows: np.ndarray, tasks: Sequence[Sequence[int]]) -> list[np.ndarray]:
+    """The stacked heads' outputs, task by task."""
     return np.split(rows, np.cumsum([len(task) for task in tasks])[:-1], axis=1)
 
 
 def mean_of_known(values: Sequence[float | None]) -> float:
+    """The mean of the values that are not None, or 0."""
     known = [value for value in values if value is not None]
     return float(np.mean(known)) if known else 0.0
 
@@ -42,22 +45,22 @@ def forgetting(matrix: Sequence[Sequence[float | None]]) -> float:
 
 
 def confusion(true: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
+    """Counts with true classes down and predicted ones across."""
     return np.bincount(true * classes + predicted, minlength=classes**2).reshape(classes, classes)
 
 
-def per_class(matrix: np.ndarray) -> list[Row]:
-    """A ratio with nothing to divide by is 0, as in the thesis's tables."""
-    rows, images = [], int(matrix.sum())
-    for hits, held, named in zip(*(m.tolist() for m in (matrix.diagonal(), matrix.sum(1), matrix.sum(0))), strict=True):
-        rows.append(
-            {
-                "precision": hits / max(named, 1),
-                "recall": hits / max(held, 1),
-                "f1": 2 * hits / max(held + named, 1),
-                "tp": hits,
-                "fp": named - hits,
-                "tn": images - held - named + hits,
-                "fn": held - hits,
-            }
+def per_class(matrix: np.ndarray) -> list[ClassCounts]:
+    """From a confusion matrix. A ratio with nothing to divide by is 0, as in the thesis's tables."""
+    images, sums = int(matrix.sum()), (matrix.diagonal(), matrix.sum(1), matrix.sum(0))
+    return [
+        ClassCounts(
+            precision=hits / max(named, 1),
+            recall=hits / max(held, 1),
+            f1=2 * hits / max(held + named, 1),
+            tp=hits,
+            fp=named - hits,
+            tn=images - held - named + hits,
+            fn=held - hits,
         )
-    return rows
+        for hits, held, named in zip(*(each.tolist() for each in sums), strict=True)
+    ]

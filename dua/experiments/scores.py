@@ -1,39 +1,55 @@
 """The headline scores of one model on one set of images."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from dua.base.examples import Examples
-from dua.base.files import Row
 from dua.experiments.counting import accuracy, mean_of_known, task_accuracies
+from dua.networks.classifier.heads import Head
 from dua.networks.classifier.model import Model
-from dua.networks.release import Release
+from dua.protocol.model_file import Tasks
+from dua.protocol.release_file import all_classes
 
 
-def task_members(release: Release) -> list[list[int]]:
-    return [[release.classes.index(name) for name in classes] for classes in release.tasks.values()]
+class TwoScores(NamedTuple):
+    """With the task known, as the mean over tasks; and with one choice among all classes."""
+
+    known: float
+    unknown: float
+
+
+def task_members(tasks: Tasks) -> list[list[int]]:
+    """Each task's classes, as positions among all classes."""
+    classes = all_classes(tasks.values())
+    return [[classes.index(name) for name in own] for own in tasks.values()]
 
 
 @torch.no_grad()
-def expert_head_scores(release: Release, hidden: Tensor, labels: np.ndarray) -> Row:
-    """The two scores that use the experts' heads as they are. Task known is the mean over tasks."""
-    head = release.stacked_head()
+def stacked_scores(head: Head, tasks: Tasks, hidden: Tensor, labels: np.ndarray) -> TwoScores:
+    """For a head that has each task's rows in turn."""
     rows = head.rows(hidden)
-    return {
-        "task_known": mean_of_known(task_accuracies(rows.numpy(), labels, task_members(release))),
-        "stacked": accuracy(head.combine(rows).numpy(), labels),
-    }
+    known = mean_of_known(task_accuracies(rows.numpy(), labels, task_members(tasks)))
+    return TwoScores(known, accuracy(head.combine(rows).numpy(), labels))
 
 
-def all_class_scores(release: Release, scores: np.ndarray, classes: tuple[str, ...], labels: np.ndarray) -> Row:
+def all_class_scores(tasks: Tasks, scores: np.ndarray, classes: tuple[str, ...], labels: np.ndarray) -> TwoScores:
     """For a model with one head, which knows `classes`. With the task known it chooses among that task's."""
-    aligned = np.full((len(scores), len(release.classes)), -np.inf, np.float32)
-    aligned[:, [release.classes.index(name) for name in classes]] = scores
-    tasks = task_members(release)
-    known = task_accuracies(aligned[:, np.concatenate(tasks)], labels, tasks)
-    return {"task_known": mean_of_known(known), "task_unknown": accuracy(aligned, labels)}
+    everything, members = all_classes(tasks.values()), task_members(tasks)
+    aligned = np.full((len(scores), len(everything)), -np.inf, np.float32)
+    aligned[:, [everything.index(name) for name in classes]] = scores
+    known = task_accuracies(aligned[:, np.concatenate(members)], labels, members)
+    return TwoScores(mean_of_known(known), accuracy(aligned, labels))
 
 
-def class_scores(model: Model, examples: Examples) -> np.ndarray:
-    return model.scores(model.hidden(examples.inputs)).numpy()
+def class_scores(model: Model, features: Examples) -> np.ndarray:
+    """The model's scores for features from its own stem."""
+    return model.scores(model.hidden(features.inputs)).numpy()
+
+
+def task_unknown(model: Model, features: Examples) -> float:
+    """The model's accuracy on features from its own stem. A class that it lacks is always wrong."""
+    known = features.among(model.classes)
+    return int((class_scores(model, known).argmax(1) == known.labels).sum()) / len(features)

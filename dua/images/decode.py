@@ -11,7 +11,7 @@ from dua.base.errors import DuaError
 
 MAX_PIXELS = 250_000_000
 MAX_BYTES = 2**30
-FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "HEIF")
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "HEIF", "PPM")
 
 pillow_heif.register_heif_opener()
 # Pillow refuses at twice this value and only warns below that.
@@ -34,7 +34,7 @@ def decode(path: Path, least: int) -> Image.Image:
     except Image.DecompressionBombError as error:
         raise DuaError(f"more than the limit of {MAX_PIXELS // 10**6} million pixels") from error
     except UnidentifiedImageError as error:
-        raise DuaError("not a JPEG, PNG, WebP, BMP, TIFF, GIF or HEIC image") from error
+        raise DuaError("not a JPEG, PNG, WebP, BMP, TIFF, GIF, HEIC or PPM image") from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise DuaError(f"unreadable: {error}") from error
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dua.base.settings import Preprocessing
+from dua.protocol.architecture import Preprocessing
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _BOX = 20  # MNIST fits its digits into this many pixels and centres their mass

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from dua.base.errors import DuaError, note
+from dua.base.errors import DuaError, Notes, note
 from dua.base.progress import progress
-from dua.base.settings import Preprocessing
 from dua.images.decode import decode
 from dua.images.digits import prepare_digits
 from dua.images.walking import find_files
+from dua.protocol.architecture import Preprocessing
 
 _SCAN_SIDE = 1024
 _BATCH = 64
@@ -24,14 +24,25 @@ _BATCH = 64
 def read_image(path: Path, spec: Preprocessing) -> np.ndarray:
     """uint8 (channels, size, size)."""
     if spec.style == "photos":
-        fitted = ImageOps.fit(decode(path, 3 * spec.size // 2), (spec.size, spec.size), Image.Resampling.BICUBIC)
-        return np.asarray(fitted).transpose(2, 0, 1)
-    scan = decode(path, _SCAN_SIDE)
+        return _central_square(decode(Path(path), 3 * spec.size // 2), spec.size)
+    scan = decode(Path(path), _SCAN_SIDE)
     scan.thumbnail((_SCAN_SIDE, _SCAN_SIDE))
     return prepare_digits(np.asarray(scan)[None], spec)[0]
 
 
-def read_each(paths: Sequence[Path], spec: Preprocessing, notes: list[str]) -> Iterator[tuple[Path, np.ndarray]]:
+def prepare(images: np.ndarray, spec: Preprocessing) -> np.ndarray:
+    """Like `read_image`, for uint8 images in memory, (n, height, width, channels)."""
+    if spec.style != "photos":
+        return prepare_digits(images, spec)
+    squares = [_central_square(Image.fromarray(image), spec.size) for image in images]
+    return np.array(squares, np.uint8).reshape(-1, *spec.shape)
+
+
+def _central_square(image: Image.Image, size: int) -> np.ndarray:
+    return np.asarray(ImageOps.fit(image, (size, size), Image.Resampling.BICUBIC)).transpose(2, 0, 1)
+
+
+def read_each(paths: Sequence[Path], spec: Preprocessing, notes: Notes) -> Iterator[tuple[Path, np.ndarray]]:
     """Decode ahead on threads. Broken files are named in the log and in `notes`, and counted."""
     waiting: deque[tuple[Path, Future[np.ndarray]]] = deque()
     upcoming, skipped = iter(paths), 0
@@ -49,8 +60,9 @@ def read_each(paths: Sequence[Path], spec: Preprocessing, notes: list[str]) -> I
 
 
 def read_batches(paths: Iterable[Path], spec: Preprocessing) -> Iterator[tuple[list[Path], np.ndarray]]:
+    """The readable images among these files and folders, a batch at a time."""
     paths = list(paths)
-    images, readable = read_each(find_files(paths), spec, []), False
+    images, readable = read_each(find_files(paths), spec, Notes()), False
     while batch := list(islice(images, _BATCH)):
         readable = True
         yield [path for path, _ in batch], np.stack([pixels for _, pixels in batch])

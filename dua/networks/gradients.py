@@ -14,6 +14,8 @@ from torch.nn import functional
 
 
 class Factors(NamedTuple):
+    """A gradient as the product `left @ right`."""
+
     left: Tensor  # (groups, units, positions)
     right: Tensor | None  # (groups, positions, inputs); None where `left` is the gradient itself
 
@@ -88,6 +90,7 @@ def group_gradients(
 
 
 def units_of(parameter: Tensor) -> int:
+    """A parameter's number of units: its rows."""
     return parameter.shape[0] if parameter.dim() else 1
 
 

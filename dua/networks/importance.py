@@ -12,13 +12,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dua.base.examples import Examples
-from dua.base.files import prefixed
 from dua.base.progress import progress
-from dua.base.settings import Method
+from dua.base.tensorfile import prefixed
 from dua.networks.classifier.model import Model
 from dua.networks.classifier.runtime import State, batch_size, running
+from dua.networks.ensemble import Ensemble
 from dua.networks.gradients import Factors, group_gradients, units_of
-from dua.networks.release import Release
+from dua.protocol.release_file import Importance, Method
 
 _TILE = 2**19  # numbers in a block of per-image gradients; it should fit the processor's cache
 
@@ -43,16 +43,16 @@ def weight_importance(expert: Model, features: Tensor, method: Method, batch: in
     }
 
 
-def release_importance(release: Release, images: Examples | np.ndarray) -> State:
+def ensemble_importance(ensemble: Ensemble, settings: Importance, images: Examples | np.ndarray) -> State:
     """Every expert's `weight_importance`. Labels, if given, only hand each expert its own task's images."""
-    settings, values = release.importance, State()
-    for index, (expert, classes) in enumerate(zip(release.experts, release.tasks.values(), strict=True)):
+    values = State()
+    for index, (expert, classes) in enumerate(zip(ensemble.experts, ensemble.tasks.values(), strict=True)):
         if isinstance(images, Examples):
             features = (images.among(classes) if settings.by_task else images).inputs
         else:
             features = images
         importance = weight_importance(expert, torch.from_numpy(features), settings.method, settings.batch)
-        values |= prefixed(str(index), importance)
+        values |= prefixed(index, importance)
     return values
 
 
@@ -71,10 +71,7 @@ def unit_layout(trunk: nn.Module) -> tuple[dict[str, slice], int]:
 
 
 def unit_importance(experts: Sequence[Model], features: Tensor, method: Method) -> Tensor:
-    """One row per image: its importance summed over each unit's weights, over all experts, scaled to norm 1.
-
-    Rows are non-negative and depend on their own image alone, which the privacy guarantee rests on.
-    """
+    """One row per image: its importance summed over each unit's weights, over all experts, scaled to norm 1."""
     layout, length = unit_layout(experts[0].trunk)
     rows = torch.zeros(len(features), len(experts), length, dtype=torch.float64)
     for index, expert in enumerate(experts):

@@ -1,90 +1,73 @@
-"""The part of a release that devices receive: the stem and the experts."""
+"""The part of a release that devices receive."""
 
-import hashlib
-import json
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-import torch
-
-from dua.base import files
-from dua.base.errors import DuaError
-from dua.base.settings import Importance
-from dua.networks.classifier.heads import Head
-from dua.networks.classifier.model import Model, Tasks
+from dua.base import tensorfile
+from dua.base.tensorfile import Arrays, blaming, expect, floats, layout_of, prefixed, under
 from dua.networks.classifier.stem import Stem
+from dua.networks.ensemble import Ensemble
+from dua.protocol.model_file import Tasks
+from dua.protocol.release_file import DEVICE_FILE, Importance, ReleaseHeader, Request, all_classes, device_file
+from dua.protocol.router import Router
 
 
 @dataclass(frozen=True)
 class Release:
-    experts: tuple[Model, ...]
-    importance: Importance  # device and server must measure it alike
+    """The frozen stem, and no more than its request needs: a router for counts, or the experts for importance."""
+
+    stem: Stem
+    tasks: Tasks
+    asks: Request
+    importance: Importance
+    router: Router | None = None
+    ensemble: Ensemble | None = None
+    fingerprint: str = "0" * 64
 
     @property
-    def stem(self) -> Stem:
-        return self.experts[0].stem
-
-    @property
-    def tasks(self) -> Tasks:
-        return self.experts[-1].tasks
-
-    @cached_property
     def classes(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name for classes in self.tasks.values() for name in classes))
+        """The classes of all tasks."""
+        return all_classes(self.tasks.values())
 
-    def stacked_head(self, config: int = 1) -> Head:
-        """Each expert's outputs for the classes of its own task, in task order."""
-        weights, biases, owners = [], [], []
-        for expert, classes in zip(self.experts, self.tasks.values(), strict=True):
-            rows = [expert.classes.index(name) for name in classes]
-            weights.append(expert.head.weight[rows])
-            biases.append(expert.head.bias[rows])
-            owners += [self.classes.index(name) for name in classes]
-        return Head.stacked(config, torch.cat(weights), torch.cat(biases), owners)
+    def _contents(self) -> tuple[ReleaseHeader, Arrays]:
+        header = ReleaseHeader(
+            **dict(self.stem.facts()),
+            fingerprint=self.fingerprint,
+            classes=self.classes,
+            tasks=self.tasks,
+            asks=self.asks,
+            experts=self.ensemble.knowledge() if self.ensemble else (),
+            importance=self.importance,
+        )
+        router = prefixed("router", self.router._asdict()) if self.router else {}
+        return header, self.stem.arrays() | router | (self.ensemble.arrays() if self.ensemble else {})
 
-    def all_class_head(self) -> Head:
-        """The best linear head at hand: the last expert's if it replayed all classes, else the stacked one."""
-        last = self.experts[-1]
-        if last.classes == self.classes:
-            return Head.linear(last.head.weight, last.head.bias)
-        stacked = self.stacked_head()
-        return Head.linear(stacked.combine(stacked.weight.T).T, stacked.combine(stacked.bias[None])[0])
-
-    def _contents(self) -> tuple[files.Arrays, files.Row]:
-        arrays = self.stem.arrays()
-        for index, expert in enumerate(self.experts):
-            arrays |= files.prefixed(str(index), expert.arrays())
-        experts = [expert.header() for expert in self.experts]
-        return arrays, {**self.stem.header(), "experts": experts, "importance": self.importance.model_dump()}
-
-    @cached_property
-    def fingerprint(self) -> str:
-        arrays, header = self._contents()
-        digest = hashlib.sha256(json.dumps(header).encode())
-        for name in sorted(arrays):
-            digest.update(arrays[name].tobytes())
-        return digest.hexdigest()
+    def issued(self) -> Self:
+        """With the fingerprint of its contents, by which uploads name it."""
+        header, arrays = self._contents()
+        return replace(self, fingerprint=tensorfile.digest(header.model_dump(exclude={"fingerprint"}), arrays))
 
     def save(self, folder: Path) -> None:
-        arrays, header = self._contents()
-        path = folder / files.EXPERTS
-        files.save(path, "release", arrays, classes=self.classes, fingerprint=self.fingerprint, **header)
+        """Write `device/` in this folder."""
+        tensorfile.save(folder / DEVICE_FILE, *self._contents())
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:
-        """`folder` is a release, or only its `device` part."""
-        arrays, header = files.load(release_file(Path(folder)), "release")
-        stem = Stem.from_file(arrays, header)
-        experts = [Model.from_file(stem, files.under(str(i), arrays), h) for i, h in enumerate(header["experts"])]
-        release = cls(tuple(experts), Importance.model_validate(header["importance"]))
-        vars(release)["fingerprint"] = header["fingerprint"]  # as issued, whatever a later version would compute
+        """Read a release, or only its `device` part, and check every tensor's shape and type against the header."""
+        release = cls.load_unbuilt(folder)
+        release.stem.check()
         return release
 
-
-def release_file(folder: Path) -> Path:
-    for path in (folder / files.EXPERTS, folder / Path(files.EXPERTS).name, folder):
-        if path.is_file():
-            return path
-    raise DuaError(f"{folder} is no release; give a study's models/release folder, or its device folder")
+    @classmethod
+    def load_unbuilt(cls, folder: Path | str) -> Self:
+        """Like `load`, but the stem's shapes are checked on its first use. Building a backbone takes seconds."""
+        path = device_file(Path(folder))
+        header, arrays = tensorfile.load(path, ReleaseHeader)
+        with blaming(path):
+            stem, rows = Stem.take(header, arrays, path), sum(map(len, header.tasks.values()))
+            ensemble = Ensemble.take(stem, header.tasks, header.experts, arrays) if header.experts else None
+            routing = floats(weight=(rows, stem.backbone_width), bias=(rows,)) if header.asks == "counts" else {}
+            expect(layout_of(arrays), prefixed("router", routing))
+        router = Router(**under("router", arrays)) if routing else None
+        return cls(stem, header.tasks, header.asks, header.importance, router, ensemble, header.fingerprint)

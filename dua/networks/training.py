@@ -1,10 +1,12 @@
-"""The training loop behind experts, heads, baselines and AdaBN-S."""
+"""The training loop behind experts, specialists, heads, baselines and AdaBN-S."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Annotated, Literal, NamedTuple
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim.adam import adam
@@ -12,16 +14,36 @@ from torch.optim.sgd import sgd
 
 from dua.base.errors import DuaError
 from dua.base.examples import Examples
-from dua.base.files import Row
 from dua.base.progress import progress
-from dua.base.settings import Training
+from dua.base.settings import Amount, Count, Positive, Settings, Share
 from dua.networks.classifier.runtime import apply, batch_size, running, snapshot
 
 Labelled = tuple[Tensor, Tensor]
 _SLOW_AFTER, _STOP_AFTER = 5, 11  # epochs without gain, under the plateau schedule
 
 
+class Training(Settings):
+    """The settings of one run of `fit`."""
+
+    optimiser: Literal["sgd", "adamw"] = "adamw"
+    schedule: Literal["plateau", "linear"] = "linear"
+    rate: Positive
+    batch: Count
+    epochs: Count
+    momentum: Annotated[Share, Field(lt=1)] = 0.9
+    weight_decay: Amount = 0
+    smoothing: Share = 0
+
+
+class Epoch(NamedTuple):
+    """The mean loss of one pass over the data, and the accuracy after it."""
+
+    loss: float
+    validation: float | None
+
+
 def labelled(examples: Examples) -> Labelled:
+    """Inputs and labels as tensors."""
     return torch.from_numpy(examples.inputs), torch.from_numpy(examples.labels)
 
 
@@ -34,16 +56,21 @@ class Penalty:
         self.strength = strength
 
     def value(self) -> float:
+        """The term's value at the parameters as they are now."""
         pairs = zip(self.parameters, self.start, strict=True)
         return self.strength * sum(float((now - start).square().sum()) for now, start in pairs)
 
     def add_gradient(self, gradients: list[Tensor]) -> None:
+        """Add the term's gradient, 2 * strength * (w - w_start), in place."""
         torch._foreach_add_(gradients, self.parameters, alpha=2 * self.strength)
         torch._foreach_add_(gradients, self.start, alpha=-2 * self.strength)
 
 
 class _Optimiser:
-    """PyTorch's fused updates, called as functions: its optimiser classes import a compiler, at 2 s a process."""
+    """PyTorch's fused updates, called as functions.
+
+    Its optimiser classes import a compiler in every process, which would add FIGURE to the starter's whole run.
+    """
 
     def __init__(self, parameters: list[Tensor], settings: Training) -> None:
         self.parameters, self.settings = [parameter.detach() for parameter in parameters], settings
@@ -73,13 +100,16 @@ def fit(
     settings: Training,
     validation: Labelled | None = None,
     penalty: float = 0,
-) -> list[Row]:
+    warm_up: float = 0,
+    clip: float | None = None,
+) -> list[Epoch]:
     """Train the parameters that require gradients, in place, and return one row per epoch.
 
     The network's first layer has no weights. `plateau` keeps the best validation epoch; `linear` lowers
-    the rate to 0 and keeps the last. Random draws come from PyTorch's generator: see `seeded`.
+    the rate to 0 and keeps the last, after raising it over the share `warm_up` of all steps. `clip` bounds the
+    gradient's norm. Random draws come from PyTorch's generator: see `seeded`.
     """
-    history: list[Row] = []
+    history: list[Epoch] = []
     best, best_accuracy, stale, rate = None, -1.0, 0, settings.rate
     with running(network) as device, _flushing_denormals():
         parameters: list[Tensor] = [p for p in network.parameters() if p.requires_grad]
@@ -89,25 +119,28 @@ def fit(
             inputs, labels = epoch_data()
             network.train()
             losses, steps = [], math.ceil(len(labels) / settings.batch)
-            for step, (outputs, targets) in enumerate(_batches(network[0], inputs, labels, settings.batch, device)):
+            batches = progress(_batches(network[0], inputs, labels, settings.batch, device), "epoch", steps)
+            for step, (outputs, targets) in enumerate(batches):
                 for layer in body:
                     outputs = layer(outputs)
                 loss = functional.cross_entropy(outputs, targets, label_smoothing=settings.smoothing)
                 gradients = [g.contiguous() for g in torch.autograd.grad(loss, parameters, materialize_grads=True)]
                 if anchor:
                     anchor.add_gradient(gradients)
+                if clip:
+                    torch._foreach_mul_(gradients, (clip / nn.utils.get_total_norm(gradients)).clamp(max=1))
                 if settings.schedule == "linear":
-                    rate = settings.rate * (1 - (epoch + step / steps) / settings.epochs)
+                    rate = settings.rate * _linear(epoch * steps + step, settings.epochs * steps, warm_up)
                 optimiser.step(gradients, rate)
                 losses.append(loss.detach())
             mean_loss = float(torch.stack(losses).mean()) + (anchor.value() if anchor else 0)
             if not (math.isfinite(mean_loss) and all(p.isfinite().all() for p in parameters)):
                 raise DuaError(f"the loss turned NaN or infinite in epoch {epoch + 1}; lower the rate or the penalty")
-            history.append({"epoch": epoch + 1, "loss": mean_loss})
             if validation is None or not len(validation[1]):
+                history.append(Epoch(mean_loss, None))
                 continue
             accuracy = float((apply(network.eval(), validation[0]).argmax(1) == validation[1]).float().mean())
-            history[-1]["validation"] = accuracy
+            history.append(Epoch(mean_loss, accuracy))
             if settings.schedule == "plateau":
                 stale = 0 if accuracy > best_accuracy else stale + 1
                 if stale == 0:
@@ -119,6 +152,11 @@ def fit(
     if best:
         network.load_state_dict(best)
     return history
+
+
+def _linear(step: int, steps: int, warm_up: float) -> float:
+    rising = int(warm_up * steps)
+    return (step + 1) / rising if step < rising else (steps - step) / (steps - rising)
 
 
 def _batches(entry: nn.Module, inputs: Tensor, labels: Tensor, size: int, device: torch.device) -> Iterator[Labelled]:

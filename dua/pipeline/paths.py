@@ -1,63 +1,45 @@
 """Where stages read and write. dvc.yaml declares the same places."""
 
 from pathlib import Path
+from typing import NamedTuple
 
+START = "stem"  # what the first task comes after
+VERSIONS = Path("data/versions")
 DOWNLOAD = Path("data/download")
 FOLDERS = Path("data/folders")
 NO_RELEASE = Path("models/none")
 DATA_FACTS = Path("data/split/facts.json")
 RELEASE = Path("models/release")
-DEVICE_RELEASE = RELEASE / "device"
+GENERIC = Path("models/generic.safetensors")
 JOINT = Path("models/joint.safetensors")
 PROBE = Path("data/probe.safetensors")
 METRICS = Path("metrics")
 DETAILS = METRICS / "details"
-START = "stem"  # what the first task comes after
+VERDICTS = DETAILS / "specialists.json"
 
 
-def _in(folder: str, name: str) -> Path:
-    return Path(folder, f"{name}.safetensors")
+class _Each(NamedTuple):
+    """One file for each task, user or set."""
+
+    pattern: str
+
+    def __call__(self, name: str) -> Path:
+        return Path(self.pattern.format(name))
 
 
-def task_images(task: str) -> Path:
-    return _in("data/split/tasks", task)
-
-
-def set_images(name: str) -> Path:
-    return _in("data/split/sets", name)
-
-
-def task_features(task: str) -> Path:
-    return _in("data/features", task)
-
-
-def set_features(name: str) -> Path:
-    return _in("data/set_features", name)
-
-
-def statistics(task: str) -> Path:
-    return _in("data/statistics", task)
-
-
-def expert(task: str) -> Path:
-    return _in("models/experts", task)
-
-
-def upload(user: str) -> Path:
-    return _in("data/uploads", user)
-
-
-def merged(user: str) -> Path:
-    return _in("models/merged", user)
-
-
-def heads(user: str) -> Path:
-    return _in("data/heads", user)
-
-
-def personal(user: str) -> Path:
-    return _in("models/personal", user)
-
-
-def adapted(user: str) -> Path:
-    return _in("models/adapted", user)
+listing = _Each("data/folders/{}/files.json")
+task_images = _Each("data/split/tasks/{}.safetensors")
+set_images = _Each("data/split/sets/{}.safetensors")
+task_features = _Each("data/features/{}.safetensors")
+set_features = _Each("data/set_features/{}.safetensors")
+statistics = _Each("data/statistics/{}.safetensors")
+specialist = _Each("data/specialists/{}.safetensors")
+upload = _Each("data/uploads/{}.safetensors")
+heads = _Each("data/heads/{}.safetensors")
+expert = _Each("models/experts/{}.safetensors")
+merged = _Each("models/merged/{}.safetensors")
+personal = _Each("models/personal/{}.safetensors")
+adapted = _Each("models/adapted/{}.safetensors")
+training = _Each("metrics/details/training/{}.json")
+results = _Each("metrics/details/sets/{}/results.json")
+baseline = _Each("metrics/details/baselines/{}.json")

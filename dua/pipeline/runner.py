@@ -1,53 +1,48 @@
 """Run a stage with exactly the parameters that dvc.yaml declares for it."""
 
 import gc
-import logging
-import os
 import sys
 from collections.abc import Callable
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
 import yaml
+from pydantic import validate_call
 from ruamel.yaml import YAML, YAMLError
 
 from dua.base.errors import DuaError, reported
-from dua.experiments.parameters import Params
+
+_KIND = "${data.kind}"
 
 
-def load_params() -> Params:
+def read_params() -> Any:
+    """params.yaml as DVC reads it, which is YAML 1.2."""
     try:
-        return Params.model_validate(YAML(typ="safe").load(Path("params.yaml")) or {})  # YAML 1.2, as DVC reads it
+        return YAML(typ="safe").load(Path("params.yaml")) or {}
     except YAMLError as error:
         raise DuaError(f"params.yaml is not valid YAML: {error}") from error
 
 
-def only(value: Any, keys: list[list[str]]) -> Any:
-    """A copy of `value` that lacks all but these key paths, so that reading another raises AttributeError."""
-    if [] in keys:
-        return value
-    pruned = value.model_copy()
-    vars(pruned).clear()
-    for name in {key[0] for key in keys}:
-        vars(pruned)[name] = only(getattr(value, name), [key[1:] for key in keys if key[0] == name])
-    return pruned
-
-
-def declared_params(stage: str) -> Params:
-    params = load_params()
-    definition = yaml.load(Path("dvc.yaml").read_bytes(), yaml.CSafeLoader)["stages"][stage]
-    names = definition.get("do", definition).get("params", [])
-    if names == [{"params.yaml": None}]:
-        return params
-    return only(params, [name.replace("${data.kind}", params.data.kind).split(".") for name in names])
+def declared_params(stage: str) -> dict[str, Any]:
+    """By the names of `main`'s arguments: `memory.keep` is `memory_keep`, and `train.${data.kind}` is `train`."""
+    params, definition = read_params(), yaml.load(Path("dvc.yaml").read_bytes(), yaml.CSafeLoader)["stages"][stage]
+    declared = {}
+    for key in definition.get("do", definition).get("params", []):
+        if not isinstance(key, str):  # the whole file
+            return {"params": params}
+        try:
+            value = reduce(getitem, key.replace(_KIND, params["data"]["kind"]).split("."), params)
+        except (KeyError, TypeError) as error:
+            raise DuaError(f"params.yaml lacks {key}; docs/parameters.md describes it") from error
+        declared[key.replace(f".{_KIND}", "").replace(".", "_")] = value
+    return declared
 
 
 def run(main: Callable[..., None]) -> None:
-    gc.freeze()
+    """Call `main` with the command's arguments and the declared parameters, each checked against its annotation."""
+    gc.freeze()  # see stages/__init__.py
     gc.enable()
-    logging.basicConfig(format="%(message)s")
     with reported():
-        main(declared_params(Path(sys.argv[0]).stem), *sys.argv[1:])
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(0)  # all outputs are closed, and unloading PyTorch would take half a second more
+        validate_call(main)(*sys.argv[1:], **declared_params(Path(sys.argv[0]).stem))

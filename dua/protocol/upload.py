@@ -2,28 +2,59 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from dua.base import files
-from dua.base.settings import Positive, Privacy, Settings
-from dua.networks.classifier.runtime import State, to_arrays
+from dua.base import tensorfile
+from dua.base.settings import Amount, Count, Positive, Settings
+from dua.base.tensorfile import Arrays, Mismatch
+from dua.base.writing import destination, write_bytes
+
+UPLOAD_NAME = "upload.safetensors"
+
+
+class Privacy(Settings):
+    """The guarantee for each image. An epsilon of None sends exact values."""
+
+    epsilon: Annotated[Amount, Field(ge=0.001, le=100)] | None = 0.4
+    delta: Annotated[Amount, Field(ge=1e-12, le=0.01)] = 1e-5
+    per_class: Annotated[Count, Field(le=10_000)] = 1  # images behind an upload of importance
 
 
 class Protection(Settings):
+    """The noise in an upload."""
+
     privacy: Privacy
     noise: Annotated[Positive, Field(le=1e6)]  # its standard deviation
 
 
-@dataclass(frozen=True)
-class Upload:
-    """Protected: one noisy vector, `units`. Unprotected: `<expert>/<parameter>` for every weight."""
+class UploadHeader(tensorfile.Header):
+    """Nothing in it depends on the images."""
 
+    KIND = "upload"
     release: str
-    values: State
     protection: Protection | None
 
+    @classmethod
+    def check_format_1(cls, fields: dict[str, Any], arrays: Arrays, path: Path) -> None:
+        """Exact importance can end in zeros, and noisy importance cannot."""
+        if fields["protection"] and not arrays["units"][-2:].any():
+            raise Mismatch("it ends in zeros")
+
+
+@dataclass(frozen=True)
+class Upload:
+    """`values` is empty, or has `counts` by task, or importance: noisy `units`, or each `<expert>/<parameter>`."""
+
+    release: str
+    values: Arrays
+    protection: Protection | None
+
+    def to_bytes(self) -> bytes:
+        """The content of its file."""
+        return tensorfile.to_bytes(UploadHeader(release=self.release, protection=self.protection), self.values)
+
     def save(self, path: Path | str) -> None:
-        protection = self.protection.model_dump() if self.protection else None
-        files.save(Path(path), "upload", to_arrays(self.values), release=self.release, protection=protection)
+        """Write it to a file, or into a folder."""
+        write_bytes(destination(path, UPLOAD_NAME), self.to_bytes())

@@ -1,18 +1,18 @@
 """Merge any number of uploads in flat memory, resuming where an earlier run stopped."""
 
-import hashlib
-import json
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from dua.base import files
+from dua.base import tensorfile
 from dua.base.errors import DuaError
 from dua.base.progress import progress
+from dua.base.tensorfile import Arrays
 from dua.networks.classifier.model import save_model
+from dua.networks.classifier.stem import Stem
+from dua.protocol.model_file import Knowledge, ModelHeader
 from dua.protocol.upload import Upload
 from dua.server.executor import Mapper, in_process
 from dua.server.inbox import read_upload
@@ -20,6 +20,8 @@ from dua.server.personalise import Server
 
 
 class Outcome(NamedTuple):
+    """What became of one upload."""
+
     upload: Path
     model: Path
     status: str  # merged, kept or refused
@@ -35,25 +37,30 @@ def model_paths(uploads: Sequence[Path], folder: Path) -> dict[Path, Path]:
     return {given: folder / path.relative_to(common) for path, given in whole.items()}
 
 
-def _request(server: Server, upload: Upload) -> str:
-    """Changes with anything that would change the model."""
-    protection = upload.protection and upload.protection.model_dump()
-    digest = hashlib.sha256(json.dumps([server.fingerprint, protection]).encode())
-    for name in sorted(upload.values):
-        digest.update(upload.values[name].numpy().tobytes())
-    return digest.hexdigest()
+class _Parts(NamedTuple):
+    """A model on its way from a worker. The stem is left out where it is the release's."""
+
+    stem: Stem | None
+    knowledge: Knowledge
+    arrays: Arrays
 
 
-def _personalise(server: Server, work: tuple[Outcome, Upload | None]) -> tuple[Outcome, files.Arrays, files.Row]:
+def _personalise(server: Server, work: tuple[Outcome, Upload | None]) -> tuple[Outcome, _Parts | None]:
     outcome, upload = work
-    if upload is None:
-        return outcome, {}, {}
+    if outcome.status != "merged":
+        return outcome, None
     try:
         model = server.personalise(upload)
     except DuaError as error:
-        return outcome._replace(status="refused", reason=f"{outcome.upload}: {error}"), {}, {}
-    model = replace(model, origin=model.origin | {"request": _request(server, upload)})
-    return outcome, model.arrays(), model.header()
+        return outcome._replace(status="refused", reason=f"{outcome.upload}: {error}"), None
+    return outcome, _Parts(model.stem if model.stem.specialised else None, model.knowledge(), model.arrays())
+
+
+def _is_done(target: Path, request: str) -> bool:
+    try:
+        return tensorfile.load(target, ModelHeader)[0].origin.get("request") == request
+    except DuaError:  # absent or damaged
+        return False
 
 
 def merge_uploads(server: Server, targets: dict[Path, Path], mapper: Mapper = in_process) -> Iterator[Outcome]:
@@ -62,14 +69,15 @@ def merge_uploads(server: Server, targets: dict[Path, Path], mapper: Mapper = in
     def work() -> Iterator[tuple[Outcome, Upload | None]]:
         for path, target in targets.items():
             try:
-                upload, existing = read_upload(path, server.release), files.check_replaceable(target, "model")
+                upload = read_upload(path, server.release)
+                tensorfile.check_replaceable(Path(target), ModelHeader)
             except (DuaError, OSError) as error:
                 yield Outcome(path, target, "refused", str(error)), None
                 continue
-            done = existing and existing["origin"].get("request") == _request(server, upload)
+            done = _is_done(Path(target), server.request(upload))
             yield Outcome(path, target, "kept" if done else "merged"), None if done else upload
 
-    for outcome, arrays, header in progress(mapper(_personalise, server, work()), "merging", len(targets)):
-        if outcome.status == "merged":
-            save_model(outcome.model, server.release.device.stem, arrays, header)
+    for outcome, parts in progress(mapper(_personalise, server, work()), "merging", len(targets)):
+        if parts:
+            save_model(Path(outcome.model), parts.stem or server.release.device.stem, parts.knowledge, parts.arrays)
         yield outcome

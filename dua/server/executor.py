@@ -5,18 +5,20 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, Protocol, TypeVar
 
 import torch
 
-from dua.base.errors import DuaError
+from dua.base.errors import DuaError, log
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 SCHEDULER_VARIABLE = "DUA_SCHEDULER"
+WORKER_PATIENCE = 60.0  # seconds without a worker; enough for one to restart
+_LOOK_AGAIN = 2.0  # seconds between checks that there still are workers
 _one_job = threading.Lock()
 
 
@@ -25,10 +27,12 @@ class Mapper(Protocol):
 
     def __call__(
         self, job: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]
-    ) -> Iterator[Result]: ...
+    ) -> Iterator[Result]:
+        """`shared` reaches each worker once."""
 
 
 def in_process(job: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]) -> Iterator[Result]:
+    """The mapper that needs no cluster."""
     return (job(shared, item) for item in items)
 
 
@@ -40,13 +44,27 @@ def executor(scheduler: str | None = None) -> Iterator[Mapper]:
         yield in_process
         return
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
+        from distributed.client import FutureCancelledError
+        from distributed.comm import CommClosedError
     except ImportError as error:
         raise DuaError("a scheduler needs Dask; install dua with the extra `cluster`") from error
     try:
         client = Client(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise DuaError(f"no Dask scheduler answers at {scheduler}; start one, or give no address") from error
+
+    def result_of(future: Any) -> Any:
+        """Dask itself would wait for ever, and in silence."""
+        while True:
+            if not client.nthreads():
+                log.warning("waiting for a worker to join %s", scheduler)
+                try:
+                    client.wait_for_workers(1, timeout=WORKER_PATIENCE)
+                except TimeoutError as error:
+                    raise DuaError(f"{scheduler} has no workers; start one with `dask worker {scheduler}`") from error
+            with suppress(TimeoutError):
+                return future.result(timeout=_LOOK_AGAIN)
 
     def on_cluster(job: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]) -> Iterator[Result]:
         # A task, not scattered data, so that the scheduler can bring it back after a loss.
@@ -59,10 +77,20 @@ def executor(scheduler: str | None = None) -> Iterator[Mapper]:
                 running.append(client.submit(_run, job, held, _Sealed(item), threads, pure=False))
             if not running:
                 return
-            yield running.popleft().result().open()
+            yield result_of(running.popleft()).open()
 
     with client:
-        yield on_cluster
+        try:
+            yield on_cluster
+        except KilledWorker as error:
+            raise DuaError(
+                f"workers of {scheduler} keep dying on one job; give them more memory, and run again"
+            ) from error
+        except (FutureCancelledError, CommClosedError, ImportError) as error:
+            raise DuaError(
+                f"{scheduler} dropped the work ({error!s:.150}); the scheduler and its workers must be running, "
+                "and have this version of dua"
+            ) from error
 
 
 class _Sealed:

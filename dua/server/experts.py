@@ -6,15 +6,21 @@ import torch
 from torch import nn
 
 from dua.base.examples import Examples
-from dua.base.files import Row
-from dua.base.settings import ExpertTraining
+from dua.base.settings import Amount, Count
 from dua.networks.classifier.heads import Head
 from dua.networks.classifier.model import Model
 from dua.networks.classifier.runtime import seeded
-from dua.networks.training import Labelled, fit, labelled
+from dua.networks.training import Epoch, Labelled, Training, fit, labelled
 from dua.server.memory import Memory
 
 _UNPENALISED_TASKS = 2  # the thesis's omega is 0 until task 3
+
+
+class ExpertTraining(Training):
+    """How an expert is trained, and kept from forgetting."""
+
+    penalty: Amount = 0
+    draws: Count = 1000  # per class and epoch, where statistics are replayed
 
 
 def train_expert(
@@ -25,7 +31,7 @@ def train_expert(
     memory: Memory | None,
     settings: ExpertTraining,
     seed: int,
-) -> tuple[Model, Memory | None, list[Row]]:
+) -> tuple[Model, Memory | None, list[Epoch]]:
     """Without a memory the expert learns its task alone; with one, all classes so far."""
     with seeded(seed, "train", name):
         known = previous.classes if memory and previous.tasks else ()

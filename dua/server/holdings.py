@@ -1,82 +1,134 @@
-"""The part of a release that stays on the server: class statistics and the server's own importance."""
+"""A whole release: what devices receive, and what stays on the server."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-import torch
+import numpy as np
 from torch import Tensor
 
-from dua.base import files
+from dua.base import tensorfile
 from dua.base.errors import DuaError
-from dua.base.examples import Examples, union
-from dua.base.seeds import rng
-from dua.base.settings import Importance
-from dua.networks.classifier.model import Model
-from dua.networks.classifier.runtime import State, seeded, to_arrays, to_state
-from dua.networks.importance import release_importance, unit_importance
+from dua.base.examples import Parts, PartsHeader, load_parts
+from dua.base.tensorfile import Arrays, Header, Layout, Mismatch, blaming, expect, floats, layout_of, prefixed, under
+from dua.networks.classifier.runtime import State, state_layout, to_state
+from dua.networks.ensemble import Ensemble
+from dua.networks.importance import unit_layout
 from dua.networks.release import Release
-from dua.server.memory import Memory
+from dua.protocol.model_file import Knowledge
+from dua.server.memory import Memory, MemoryHeader, load_memory
+from dua.server.serving import Serving
+from dua.server.specialists.plan import SpecialistHeader, specialist_file
+from dua.server.specialists.record import Specialist
 
-_DIRECTIONS, _PRIOR_IMAGES = 32, 1000
+SERVER_FILE = "server/importance.safetensors"
+STATISTICS_FILE = "server/statistics.safetensors"
+EXAMPLES_FILE = "server/examples.safetensors"
+
+
+def kind_of(file: str) -> type[Header]:
+    """The header of one of the files that `ServerHeader.files` lists."""
+    kinds: dict[str, type[Header]] = {STATISTICS_FILE: MemoryHeader, EXAMPLES_FILE: PartsHeader}
+    return kinds.get(file, SpecialistHeader)
 
 
 class UnitPrior(NamedTuple):
-    """What the server expects of a protected upload: an image's mean vector, and how vectors vary."""
+    """What the server expects of a protected upload of importance: an image's mean vector, and how vectors vary."""
 
     mean: Tensor
     directions: Tensor
     variances: Tensor
 
 
-@dataclass(frozen=True)
-class ServerRelease:
-    device: Release
-    importance: State
-    prior: UnitPrior
-    sharpness: float
-    memory: Memory | None
+class ServerHeader(Header):
+    """Describes the server's own importance and, unless devices receive them, the experts."""
+
+    KIND = "importance"
+    release: str  # the fingerprint of the devices' part
+    serving: Serving
+    experts: tuple[Knowledge, ...] = ()
+    files: dict[str, str]  # the checksums of the server's other files
 
     @classmethod
-    def build(
-        cls,
-        experts: Sequence[Model],
-        past: Memory | Sequence[Examples],
-        importance: Importance,
-        sharpness: float,
-        seed: int,
-    ) -> Self:
-        """`past` is the statistics or, as in the thesis, each task's stored features."""
-        release, most = Release(tuple(experts), importance), importance.server_images
-        with seeded(seed, "release"):
-            if isinstance(past, Memory):
-                images = past.draw(release.classes, max(2, most // len(release.classes)))
-            else:
-                images = union([task.sample(most // len(past) + 1, rng(seed, *task.classes)) for task in past])
-            images = images.sample(len(images), rng(seed, "release"))
-            rows = unit_importance(experts, torch.from_numpy(images.inputs[:_PRIOR_IMAGES]), importance.method).float()
-            _, strengths, directions = torch.svd_lowrank(rows - rows.mean(0), min(_DIRECTIONS, *rows.shape))
-            prior = UnitPrior(rows.mean(0), directions.T.contiguous(), strengths.square() / len(rows))
-            memory = past if isinstance(past, Memory) else None
-            return cls(release, release_importance(release, images), prior, sharpness, memory)
+    def upgraded(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Format 1 has one setting of serving, and says only whether there are statistics."""
+        serving, files = (
+            {"merge": {"sharpness": fields["sharpness"]}},
+            [STATISTICS_FILE] if fields["statistics"] else [],
+        )
+        return {"release": fields["release"], "serving": serving, "files": dict.fromkeys(files, "")}
 
-    def save(self, folder: Path) -> None:
-        self.device.save(folder)
-        arrays = files.prefixed("weights", self.importance) | files.prefixed("prior", self.prior._asdict())
-        header = {"release": self.device.fingerprint, "sharpness": self.sharpness, "statistics": bool(self.memory)}
-        files.save(folder / files.SERVER_IMPORTANCE, "importance", to_arrays(arrays), **header)
-        if self.memory:
-            self.memory.save(folder / files.STATISTICS)
+    @classmethod
+    def check_format_1(cls, fields: dict[str, Any], arrays: Arrays, path: Path) -> None:
+        """A unit that never fires has an importance of 0, but a whole layer has not."""
+        weights = under("weights", arrays)
+        if any((value < 0).any() for value in weights.values()):
+            raise Mismatch("it holds negative importance")
+        if not all(value.any() for value in weights.values() if value.ndim > 1) and fields["statistics"]:
+            raise Mismatch("a layer's importance is all zeros")
+
+
+@dataclass(frozen=True)
+class ServerRelease:
+    """Everything that serving needs."""
+
+    device: Release
+    ensemble: Ensemble
+    importance: State  # the server's own
+    prior: UnitPrior
+    past: Memory | Parts | None  # for retraining heads; a thesis release of format 1 has neither
+    specialists: tuple[Specialist, ...]  # one for each task, kept or not; or none
+    serving: Serving
+    fingerprint: str  # of all of this
+
+    @property
+    def is_specialised(self) -> bool:
+        """Whether any task has a specialist that was kept."""
+        return any(specialist.change for specialist in self.specialists)
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:
-        folder, release = Path(folder), Release.load(folder)
-        if not (folder / files.SERVER_IMPORTANCE).is_file():
+        """Read a release, refusing it if a file is damaged or from another release."""
+        folder, device = Path(folder), Release.load_unbuilt(folder)
+        path, stem = folder / SERVER_FILE, device.stem
+        if not path.is_file():
             raise DuaError(f"{folder} is only the devices' part; give the release that has device/ and server/")
-        arrays, header = files.load(folder / files.SERVER_IMPORTANCE, "importance")
-        if header["release"] != release.fingerprint:
+        header, arrays = tensorfile.load(path, ServerHeader)
+        fingerprint = tensorfile.stated_checksum(path, ServerHeader) or tensorfile.digest(dict(header.files), arrays)
+        if header.release != device.fingerprint:
             raise DuaError(f"device/ and server/ in {folder} are from different releases; copy the release again")
-        state, memory = to_state(arrays), Memory.load(folder / files.STATISTICS) if header["statistics"] else None
-        prior = UnitPrior(**files.under("prior", state))
-        return cls(release, files.under("weights", state), prior, header["sharpness"], memory)
+        for file, checksum in header.files.items():
+            if tensorfile.stated_checksum(folder / file, kind_of(file)) != checksum:
+                raise DuaError(f"{folder / file} is damaged or from another release; copy the release again")
+        with blaming(path):
+            ensemble = device.ensemble or Ensemble.take(stem, device.tasks, header.experts, arrays)
+            expect(layout_of(arrays), _layout(ensemble, arrays.get("prior/variances", np.empty(0)).size))
+
+        past: Memory | Parts | None = None
+        if STATISTICS_FILE in header.files:
+            past = load_memory(folder / STATISTICS_FILE, device.classes, stem.backbone_width)
+        elif EXAMPLES_FILE in header.files:
+            past = load_parts(folder / EXAMPLES_FILE)
+        files = [file for file in map(specialist_file, range(len(device.tasks))) if file in header.files]
+        specialists, state = tuple(Specialist.load(folder / file) for file in files), to_state(arrays)
+        prior = UnitPrior(**under("prior", state))
+        return cls(device, ensemble, under("weights", state), prior, past, specialists, header.serving, fingerprint)
+
+
+def load_continuable(folder: Path) -> tuple[ServerRelease, Memory]:
+    """A release to which tasks can be added, and its memory of the earlier ones."""
+    if not (folder / SERVER_FILE).is_file():
+        raise DuaError(f"{folder} is no whole release; give a study's models/release folder")
+    release = ServerRelease.load(folder)
+    if not isinstance(release.past, Memory):
+        raise DuaError(f"{folder} has no class statistics, so it cannot be continued; it needs recipe=default")
+    return release, release.past
+
+
+def _layout(ensemble: Ensemble, directions: int) -> Layout:
+    trunk = ensemble.experts[0].trunk
+    weights, units = state_layout(dict(trunk.named_parameters())), len(ensemble.experts) * unit_layout(trunk)[1]
+    layout = prefixed("prior", floats(mean=(units,), directions=(directions, units), variances=(directions,)))
+    for index in range(len(ensemble.experts)):
+        layout |= prefixed(f"weights/{index}", weights)
+    return layout

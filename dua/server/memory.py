@@ -5,20 +5,46 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dua.base import files
+from dua.base import tensorfile
 from dua.base.examples import Examples
-from dua.base.settings import Statistics
+from dua.base.settings import Count, Positive, Settings, Share, Whole
+from dua.base.tensorfile import Mismatch, blaming, expect, floats, layout_of, prefixed
 
 IMAGES_PER_RANK = 8  # so that the statistics cannot span, let alone copy, the images
 IMAGES_PER_CLUSTER = 150  # on average
 SMALLEST_CLUSTER = 32
 _TENSORS = ("mean", "factors", "residual")
+Keep = Literal["statistics", "features"]  # of past tasks: this memory or, as in the thesis, every image
+
+
+class Statistics(Settings):
+    """How classes are summarised, and how they are replayed."""
+
+    clusters: Count
+    rank: Whole
+    pooling: Share
+    spread: Positive
+
+
+class _Facts(Settings):
+    name: str
+    images: Count
+    weight: Count
+    lesson: str
+
+
+class MemoryHeader(tensorfile.Header):
+    """Without settings, the file stands for no memory."""
+
+    KIND = "statistics"
+    settings: Statistics | None = None
+    gaussians: tuple[_Facts, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -36,10 +62,13 @@ class Gaussian:
 
 @dataclass(frozen=True)
 class Memory:
+    """The Gaussians of every class so far."""
+
     settings: Statistics
     gaussians: tuple[Gaussian, ...] = ()
 
     def learn(self, examples: Examples) -> "Memory":
+        """With these images added, unless an earlier task brought the same ones."""
         gaussians = list(self.gaussians)
         for name in examples.classes:
             own = examples.among([name])
@@ -78,7 +107,11 @@ class Memory:
         return torch.linalg.qr(stacked, mode="r").R if len(stacked) > stacked.shape[1] else stacked
 
     def draw(self, classes: Sequence[str], each: int) -> Examples:
-        """`each` fresh feature vectors per class, in class order."""
+        """`each` fresh feature vectors per class, in class order.
+
+        A draw is mean + spread * (residual * z + sqrt(1 - pooling) * z factors + sqrt(pooling) * z pooled factors),
+        with each z standard normal, from one of the class's Gaussians in proportion to its weight.
+        """
         pooling, spread, drawn = self.settings.pooling, self.settings.spread, []
         for name in classes:
             own = [gaussian for gaussian in self.gaussians if gaussian.name == name]
@@ -95,16 +128,30 @@ class Memory:
         unknown = np.full_like(labels, -1)
         return Examples(torch.cat(drawn).numpy(), labels, unknown, unknown, tuple(classes))
 
-    def save(self, path: Path) -> None:
-        arrays = {f"{i}/{name}": getattr(g, name).numpy() for i, g in enumerate(self.gaussians) for name in _TENSORS}
-        facts = [{key: value for key, value in vars(g).items() if key not in _TENSORS} for g in self.gaussians]
-        files.save(path, "statistics", arrays, settings=self.settings.model_dump(), gaussians=facts)
 
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        arrays, header = files.load(path, "statistics")
-        gaussians = tuple(
-            Gaussian(**facts | {name: torch.from_numpy(arrays[f"{index}/{name}"]) for name in _TENSORS})
-            for index, facts in enumerate(header["gaussians"])
-        )
-        return cls(Statistics.model_validate(header["settings"]), gaussians)
+def save_memory(path: Path, memory: Memory | None) -> None:
+    """Write a memory, or a file that says that there is none."""
+    gaussians = memory.gaussians if memory else ()
+    arrays = {f"{i}/{name}": getattr(g, name).numpy() for i, g in enumerate(gaussians) for name in _TENSORS}
+    facts = tuple(_Facts(name=g.name, images=g.images, weight=g.weight, lesson=g.lesson) for g in gaussians)
+    tensorfile.save(path, MemoryHeader(settings=memory.settings if memory else None, gaussians=facts), arrays)
+
+
+def load_memory(path: Path, classes: Sequence[str], width: int) -> Memory | None:
+    """Read what `save_memory` wrote, which must cover these classes with features of this width."""
+    header, arrays = tensorfile.load(path, MemoryHeader)
+    if header.settings is None:
+        return None
+    layout = tensorfile.Layout()
+    for index in range(len(header.gaussians)):
+        rank = arrays.get(f"{index}/factors", np.empty(0)).shape[:1]
+        layout |= prefixed(index, floats(mean=(width,), factors=(*rank, width), residual=(width,)))
+    with blaming(path):
+        expect(layout_of(arrays), layout)
+        if {facts.name for facts in header.gaussians} != set(classes):
+            raise Mismatch("its classes are not the experts'")
+    gaussians = tuple(
+        Gaussian(**dict(facts) | {name: torch.from_numpy(arrays[f"{index}/{name}"]) for name in _TENSORS})
+        for index, facts in enumerate(header.gaussians)
+    )
+    return Memory(header.settings, gaussians)

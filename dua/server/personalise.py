@@ -1,47 +1,67 @@
-"""From an upload to that user's model."""
+"""From an upload to that user's model. Stages, commands and the Python API all go through `Server`."""
 
-import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from dua.base.settings import HeadTraining
+from dua.base.tensorfile import digest
+from dua.networks.classifier.heads import Head
 from dua.networks.classifier.model import Model
 from dua.protocol.upload import Upload
 from dua.server.holdings import ServerRelease
 from dua.server.rehearsal import Rehearsal, retrain_head
-from dua.server.rules.by_importance import expert_weights, merged_model
+from dua.server.rules import rule_of
+from dua.server.serving import HeadTraining, Serving
 
 
 @dataclass(frozen=True)
 class Server:
-    """A release, made ready to serve any number of users."""
+    """A release, ready to serve any number of users."""
 
     release: ServerRelease
-    rehearsal: Rehearsal | None
-    head: HeadTraining
-    seed: int
 
     @classmethod
-    def of(cls, release: ServerRelease, head: HeadTraining | None = None, seed: int = 0) -> Self:
-        head, memory = head or HeadTraining(), release.memory
-        rehearsal = Rehearsal.from_memory(memory, release.device.classes, head.draws, seed) if memory else None
-        return cls(release, rehearsal, head, seed)
+    def of(cls, release: ServerRelease, head: HeadTraining | None = None, seed: int | None = None) -> Self:
+        """With the release's own settings, except for `seed` and the fields of `head` that are given."""
+        own = release.serving
+        head = own.head.model_copy(update=head.model_dump(exclude_unset=True)) if head else own.head
+        return cls(
+            replace(release, serving=Serving(seed=own.seed if seed is None else seed, merge=own.merge, head=head))
+        )
 
     @cached_property
-    def fingerprint(self) -> str:
-        """Of all that a model depends on besides its upload."""
-        release = self.release
-        digest = hashlib.sha256(repr((release.device.fingerprint, release.sharpness, self.head, self.seed)).encode())
-        for tensor in (*release.prior, *(self.rehearsal.train if self.rehearsal else ())):
-            digest.update(tensor.numpy().tobytes())
-        return digest.hexdigest()
+    def rehearsal(self) -> Rehearsal | None:
+        """What heads are retrained on, if the release has it."""
+        past, serving = self.release.past, self.release.serving
+        return Rehearsal.of(past, self.release.device.classes, serving.head.draws, serving.seed) if past else None
 
-    def with_head(self, merged: Model) -> Model:
-        """With nothing to rehearse, the model keeps its stacked heads."""
-        if self.rehearsal is None:
-            return merged
-        return retrain_head(merged, self.release.device, self.rehearsal, self.head, self.seed)[0]
+    def personalise(self, upload: Upload | None = None) -> Model:
+        """The model for this upload or, without one, the model for everyone."""
+        return self.with_head(self.merge(upload))[0] if self.heeded(upload) else self._generic
 
-    def personalise(self, upload: Upload | None) -> Model:
-        return self.with_head(merged_model(self.release, expert_weights(self.release, upload)))
+    @cached_property
+    def _generic(self) -> Model:
+        return self.with_head(self.merge(None))[0]
+
+    def heeded(self, upload: Upload | None) -> Upload | None:
+        """The upload, unless it is empty or the release's settings pass it over."""
+        return upload if upload and upload.values and self.release.serving.merge.weights == "user" else None
+
+    def request(self, upload: Upload | None) -> str:
+        """A fingerprint of all that the upload's model depends on."""
+        release, upload = self.release, self.heeded(upload)
+        protection = upload.protection.model_dump() if upload and upload.protection else None
+        facts = [release.device.fingerprint, release.fingerprint, release.serving.model_dump(), protection]
+        return digest(facts, upload.values if upload else {})
+
+    def merge(self, upload: Upload | None) -> Model:
+        """The first half of `personalise`."""
+        merged = rule_of(self.release).merge(self.release, self.heeded(upload))
+        return replace(merged, origin={"release": self.release.device.fingerprint, "request": self.request(upload)})
+
+    def with_head(self, merged: Model, every: bool = False) -> tuple[Model, dict[int, Head]]:
+        """The second half, and the heads that it trained. Merged specialists already have their one head."""
+        if merged.stem.specialised or self.rehearsal is None:
+            return merged, {}
+        serving = self.release.serving
+        return retrain_head(merged, self.release.ensemble, self.rehearsal, serving.head, serving.seed, every)

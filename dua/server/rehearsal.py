@@ -5,21 +5,19 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import nn
 
-from dua.base.examples import Examples, union
-from dua.base.settings import HeadTraining, Training
-from dua.networks.classifier.heads import CONFIGS, Head
-from dua.networks.classifier.model import Calibration, Model, likeness
+from dua.base.examples import Parts
+from dua.networks.classifier.heads import CONFIGS, LINEAR, Head
+from dua.networks.classifier.model import Model
 from dua.networks.classifier.runtime import seeded
-from dua.networks.release import Release
-from dua.networks.training import Labelled, fit, labelled
+from dua.networks.ensemble import Ensemble
+from dua.networks.training import Labelled, Training, fit, labelled
+from dua.server.calibration import calibrate
 from dua.server.memory import Memory
+from dua.server.serving import HeadTraining
 
 _LEAST_DRAWS = 100  # per class
-_REPLAY_OPTIMISM = 0.6  # real validation images, digits and scenes alike, want this much of the scale that replay does
-_SCALES = torch.logspace(-1, 1, 21, base=3)
 
 
 @dataclass(frozen=True)
@@ -31,19 +29,17 @@ class Rehearsal:
     replayed: bool
 
     @classmethod
-    def from_memory(cls, memory: Memory, classes: Sequence[str], draws: int, seed: int) -> Self:
+    def of(cls, past: Memory | Parts, classes: Sequence[str], draws: int, seed: int) -> Self:
+        """About `draws` features replayed from statistics or, as in the thesis, all the stored ones."""
+        if not isinstance(past, Memory):
+            return cls(labelled(past["train"].among(classes)), labelled(past["validation"].among(classes)), False)
         each = max(_LEAST_DRAWS, draws // len(classes))
         with seeded(seed, "rehearsal"):
-            return cls(labelled(memory.draw(classes, each)), labelled(memory.draw(classes, each // 5)), True)
-
-    @classmethod
-    def from_tasks(cls, tasks: Sequence[dict[str, Examples]], classes: Sequence[str]) -> Self:
-        train, validation = (union([task[part] for task in tasks]).among(classes) for part in ("train", "validation"))
-        return cls(labelled(train), labelled(validation), False)
+            return cls(labelled(past.draw(classes, each)), labelled(past.draw(classes, each // 5)), True)
 
 
 def retrain_head(
-    merged: Model, release: Release, rehearsal: Rehearsal, settings: HeadTraining, seed: int, every: bool = False
+    merged: Model, ensemble: Ensemble, rehearsal: Rehearsal, settings: HeadTraining, seed: int, every: bool = False
 ) -> tuple[Model, dict[int, Head]]:
     """The model under the head that `settings.config` asks for, and all heads trained: all six if `every`."""
     train = merged.hidden(rehearsal.train[0]), rehearsal.train[1]
@@ -54,7 +50,7 @@ def retrain_head(
     )
     heads: dict[int, Head] = {}
     for config in CONFIGS if every or settings.config == "best" else (settings.config,):
-        heads[config] = release.all_class_head() if config == 4 else release.stacked_head(config)
+        heads[config] = ensemble.all_class_head() if config == LINEAR else ensemble.stacked_head(config)
         with seeded(seed, "head"):
             validation = None if rehearsal.replayed else (hidden, labels)
             fit(nn.Sequential(nn.Identity(), heads[config]), lambda: train, training, validation)
@@ -63,12 +59,5 @@ def retrain_head(
             head = max(heads.values(), key=lambda head: int((head(hidden).argmax(1) == labels).sum()))
         else:
             head = heads[settings.config]
-        calibration = _calibrate(head(hidden), hidden, labels, _REPLAY_OPTIMISM if rehearsal.replayed else 1)
+        calibration = calibrate(head(hidden), hidden, labels, rehearsal.replayed)
     return replace(merged, head=head, calibration=calibration), heads
-
-
-def _calibrate(outputs: Tensor, hidden: Tensor, labels: Tensor, caution: float) -> Calibration:
-    scale = caution * min(_SCALES, key=lambda scale: float(functional.cross_entropy(scale * outputs, labels)))
-    members = functional.one_hot(labels, outputs.shape[1]).T.float()
-    centroids = members @ hidden / members.sum(1, keepdim=True).clamp(min=1)
-    return Calibration(scale, centroids, (scale * outputs).softmax(1).amax(1).mean(), likeness(hidden, centroids))

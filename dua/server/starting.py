@@ -6,12 +6,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dua.base.errors import DuaError
-from dua.base.settings import Architecture
 from dua.networks.classifier.heads import Head
 from dua.networks.classifier.model import Model
 from dua.networks.classifier.patches import PatchStem
 from dua.networks.classifier.runtime import seeded, snapshot
-from dua.networks.classifier.stem import Stem, front_and_back, with_dense_layers
+from dua.networks.classifier.stem import Stem, dense_layers, front_and_back, halved
+from dua.networks.pretrained import weights_file
+from dua.protocol.architecture import Architecture
 from dua.server.distortions import distort
 
 _IMAGES, _FILTER_IMAGES, _PATCHES = 5000, 500, 40_000
@@ -19,8 +20,9 @@ _IMAGES, _FILTER_IMAGES, _PATCHES = 5000, 500, 40_000
 
 def starting_model(architecture: Architecture, first_task: np.ndarray, classes: tuple[str, ...], seed: int) -> Model:
     """Only the patch stem learns from `first_task`, and it uses no labels."""
+    weights = weights_file(architecture.backbone) if architecture.needs_weights else None
     with seeded(seed, "stem"), torch.no_grad():
-        front, back = front_and_back(architecture, download=True)
+        front, back = front_and_back(architecture, weights)
         pixels = torch.from_numpy(first_task)
         if isinstance(front, PatchStem):
             _fit_patches(front, pixels)
@@ -28,15 +30,9 @@ def starting_model(architecture: Architecture, first_task: np.ndarray, classes: 
             width = nn.Sequential(front, *back).eval()(pixels[:1]).shape[1]
         except (RuntimeError, AssertionError) as error:
             raise DuaError(f"{architecture.backbone} cannot take size {architecture.size}: {error}") from error
-        state = {name: value.half() if _fits_half(value) else value for name, value in snapshot(front).items()}
-        stem = Stem(architecture, state, width)
-        trunk = with_dense_layers(back, width, architecture.hidden)
+        stem = Stem(architecture, halved(snapshot(front)), width)
+        trunk = nn.Sequential(*back, *dense_layers(width, architecture.hidden)).eval()
         return Model(stem, trunk, Head.fresh(stem.trunk_width, len(classes)), classes, tasks={})
-
-
-def _fits_half(value: Tensor) -> bool:
-    """Vectors stay exact: they are small, and variances among them can leave float16's range."""
-    return value.is_floating_point() and value.dim() > 1
 
 
 def _fit_patches(stem: PatchStem, pixels: Tensor) -> None:

@@ -3,7 +3,7 @@ recipe: default
 split: {per_task: null, validation: 0.05}
 stem:
   digits: {backbone: patches, size: 32, cut: output, pretrained: false, dropout: 0, hidden: [1024]}
-  photos: {backbone: vit_small_patch14_dinov2.lvd142m, size: 126, cut: output, pretrained: true, dropout: 0,
+  photos: {backbone: vit_small_patch14_dinov2.lvd142m, size: null, cut: output, pretrained: true, dropout: 0,
     hidden: [1024]}
 features: {distortions: 1}
 memory:
@@ -15,10 +15,11 @@ train:
     smoothing: 0.1, penalty: 0, draws: 6000}
   photos: {optimiser: adamw, schedule: linear, rate: 0.002, batch: 256, epochs: 4, momentum: 0.9, weight_decay: 0.05,
     smoothing: 0.1, penalty: 0, draws: 1000}
+specialist: {rank: 8, rate: 0.001, batch: 32, epochs: 3, megapixels: 70}
 joint: {digits: 4, photos: 10}
 importance: {method: mas, batch: 1, by_task: false, server_images: 2000}
-privacy: {epsilon: 1, delta: 0.00001, per_class: 1}
-merge: {weights: user, sharpness: 4}
+privacy: {epsilon: 0.4, delta: 0.00001, per_class: 1}
+merge: {rule: regmean, weights: user, sharpness: 4}
 head: {config: 4, epochs: 2, rate: 0.001, batch: 512, smoothing: 0.1, draws: 8000}
 adapt: {method: unlabeled}
 cohort: {writers: 300, hard_cases: 2}

@@ -1,5 +1,6 @@
 """On PYTHONPATH, this makes each stage record the modules that it imported and the files that it read."""
 
+import atexit
 import json
 import os
 import sys
@@ -7,7 +8,7 @@ import sys
 if "DVC_STAGE" in os.environ:
     import safetensors
 
-    opened, leave, safe_open = set(), os._exit, safetensors.safe_open
+    opened, safe_open = set(), safetensors.safe_open
 
     def note(event, arguments):
         if (
@@ -21,11 +22,11 @@ if "DVC_STAGE" in os.environ:
         opened.add(os.path.relpath(path))
         return safe_open(path, *arguments)
 
-    def record_and_leave(status):
+    @atexit.register
+    def record():
         read = [path for path in opened if os.path.isfile(path) and not path.startswith("..")]
         with open(os.path.join(os.environ["STAGE_TRACES"], os.environ["DVC_STAGE"]), "w") as file:
             json.dump({"read": read, "modules": list(sys.modules)}, file)
-        leave(status)
 
     sys.addaudithook(note)
-    os._exit, safetensors.safe_open = record_and_leave, noting_safe_open
+    safetensors.safe_open = noting_safe_open

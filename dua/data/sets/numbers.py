@@ -3,24 +3,62 @@
 import gzip
 import hashlib
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy.io import loadmat, matlab
 
 from dua.base.errors import DuaError, listing
 from dua.base.examples import Examples
-from dua.data.catalogue import Catalogue, Source, digit_examples
-from dua.data.remote import NUMBERS, UNSEEN
+from dua.data.catalogue import DIGITS, Catalogue, DataSet, Reading, Remote, Source, digit_examples
 from dua.data.sets.starter import read_optdigits
 
+_MNIST = "https://ossci-datasets.s3.amazonaws.com/mnist"
+_SVHN = "http://ufldl.stanford.edu/housenumbers"
+_QMNIST = "https://raw.githubusercontent.com/facebookresearch/qmnist/master"
+
+# The MD5 sums are those that torchvision lists.
+SVHN_FILES = (
+    Remote("SVHN", f"{_SVHN}/train_32x32.mat", "e26dedcc434d2e4c54c9b2d4a06d8373"),
+    Remote("SVHN", f"{_SVHN}/test_32x32.mat", "eb5a983be6a315427106f1b164d9cef3"),
+)
+FILES = (
+    Remote("MNIST/raw", f"{_MNIST}/train-images-idx3-ubyte.gz", "f68b3c2dcbeaaa9fbdd348bbdeb94873"),
+    Remote("MNIST/raw", f"{_MNIST}/train-labels-idx1-ubyte.gz", "d53e105ee54ea40749a09fcbcd1e9432"),
+    Remote("MNIST/raw", f"{_MNIST}/t10k-images-idx3-ubyte.gz", "9fb629c4189551a2d022fa330f9573f3"),
+    Remote("MNIST/raw", f"{_MNIST}/t10k-labels-idx1-ubyte.gz", "ec29112dd5afa0611ce80d1b7f02629c"),
+    *SVHN_FILES,
+    Remote("QMNIST/raw", f"{_QMNIST}/qmnist-test-labels-idx2-int.gz", "5b5b05890a5e13444e108efe57b788aa"),
+)
+UNSEEN_FILES = {
+    "emnist": Remote(
+        "EMNIST/raw",
+        "https://biometrics.nist.gov/cs_links/EMNIST/gzip.zip",
+        "58c8d27c78d21e728a6bc7b3cc06412e",
+        ("gzip/emnist-digits-test-images-idx3-ubyte.gz", "gzip/emnist-digits-test-labels-idx1-ubyte.gz"),
+    ),
+    "qmnist": Remote("QMNIST/raw", f"{_QMNIST}/qmnist-test-images-idx3-ubyte.gz", "1394631089c404de565df7b7aeaf9412"),
+}
 _QMNIST_LABELS = "qmnist-test-labels-idx2-int"
 _SHARED_WITH_MNIST = 10_000  # QMNIST's first test digits
 _WRITER = 2  # column of QMNIST's labels
 
 
-def read_numbers(root: Path, unseen: tuple[str, ...], downloaded: bool) -> Catalogue:
-    folder = _Folder(root)
+def download(root: Path, cache: Path, unseen: Sequence[str]) -> None:
+    """Fetch the sources' files, and those of the unseen sets asked for."""
+    from dua.data.download import fetch_all
+
+    fetch_all(FILES + tuple(UNSEEN_FILES[name] for name in unseen if name in UNSEEN_FILES), root, cache)
+
+
+def read_svhn(root: Path, part: str) -> Examples:
+    """SVHN's `train` or `test` digits."""
+    return _Folder(root).svhn(part)
+
+
+def read_numbers(reading: Reading) -> Catalogue:
+    """The title and the notes say so if the files are not the official ones."""
+    folder, unseen, downloaded = _Folder(reading.root), reading.unseen, reading.downloaded
     sources = {
         "svhn": Source(folder.svhn("train"), folder.svhn("test")),
         "mnist": Source(folder.pair("MNIST", "train"), folder.mnist_test()),
@@ -29,16 +67,19 @@ def read_numbers(root: Path, unseen: tuple[str, ...], downloaded: bool) -> Catal
     sets = {name: readers[name]() for name in unseen if name in readers}
     unofficial = [] if downloaded else [path.name for path in folder.read if not _is_official(path)]
     notes = [f"Not the official files, or not verifiable as such: {listing(unofficial)}."] if unofficial else []
-    return Catalogue("MNIST and SVHN" + (" (unofficial files)" if unofficial else ""), sources, sets, notes)
+    return Catalogue(
+        "MNIST and SVHN" + (" (unofficial files)" if unofficial else ""), sources, sets, dict.fromkeys(notes)
+    )
 
 
 def _is_official(path: Path) -> bool:
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
-    return any(remote.md5 == digest for remote in (*NUMBERS, *UNSEEN.values()))
+    return any(remote.md5 == digest for remote in (*FILES, *UNSEEN_FILES.values()))
 
 
 def read_idx(path: Path, dimensions: int) -> np.ndarray:
+    """The array in a file of MNIST's format, gzipped or not."""
     try:
         content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         kind = {bytes([0, 0, 8, dimensions]): "u1", bytes([0, 0, 12, dimensions]): ">i4"}[content[:4]]
@@ -77,7 +118,7 @@ class _Folder:
         if self.locate("QMNIST/raw", _QMNIST_LABELS):
             table = read_idx(self.need("QMNIST/raw", _QMNIST_LABELS), 2)[: len(test)]
             if np.array_equal(table[:, 0], test.labels):
-                test.writers[:] = table[:, _WRITER]
+                test.groups[:] = table[:, _WRITER]
         return test
 
     def emnist(self) -> Examples:
@@ -90,6 +131,8 @@ class _Folder:
         return _checked(path, "QMNIST", read_idx(path, 3), table[:, 0])[_SHARED_WITH_MNIST:]
 
     def svhn(self, part: str) -> Examples:
+        from scipy.io import loadmat, matlab  # slow to import
+
         path = self.need("SVHN", f"{part}_32x32.mat")
         try:
             content = loadmat(path)
@@ -103,3 +146,8 @@ def _checked(path: Path, name: str, images: np.ndarray, labels: np.ndarray) -> E
     if len(images) != len(labels) or not np.isin(labels, range(10)).all() or images.dtype != np.uint8:
         raise DuaError(f"{path} and its labels do not give one digit from 0 to 9 per image; get both again")
     return digit_examples(name, images, labels)
+
+
+DATA_SET = DataSet(
+    read_numbers, ("svhn", "mnist"), "digits", ("optdigits", "emnist", "qmnist"), DIGITS, download=download
+)

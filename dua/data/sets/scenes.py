@@ -1,56 +1,39 @@
-"""Data sets that are files: MIT-67's layout, and a folder with one subfolder per class."""
+"""MIT-67's indoor scenes, or any photographs in its layout."""
 
 import tarfile
-import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from dua.base.errors import DuaError, listing, note
-from dua.base.examples import Examples
-from dua.base.seeds import derive
-from dua.data.catalogue import Catalogue, Source
+from dua.base.errors import DuaError, Notes, listing, note, one_line
+from dua.data.catalogue import LEAST_IMAGES, Catalogue, DataSet, Reading, Remote, Source, listed
 from dua.data.categories import CATEGORIES
 from dua.images.walking import find_classes
 
-LEAST_IMAGES = 5  # per class: three to train, one to validate, one to test
-TEST_SHARE = 0.2
 _LISTS = ("TrainImages.txt", "TestImages.txt")
 _MIT67_SIZES = (5360, 1340, 15620)
+_FILES = (  # their publishers give no checksums
+    Remote(".", "http://groups.csail.mit.edu/vision/LabelMe/NewImages/indoorCVPR_09.tar", None),
+    Remote(".", "https://web.mit.edu/torralba/www/TrainImages.txt", None),
+    Remote(".", "https://web.mit.edu/torralba/www/TestImages.txt", None),
+)
 
 
-def listed(classes: Mapping[str, Sequence[Path]]) -> Examples:
-    """Ids come from names without extension, so that editing or converting a photograph keeps it in its part."""
-    entries = [(label, name, path) for label, (name, paths) in enumerate(classes.items()) for path in paths]
-    ids = [derive(name, unicodedata.normalize("NFC", path.stem)) for _, name, path in entries]
-    return Examples(
-        np.array([path for *_, path in entries], object),
-        np.array([label for label, *_ in entries], np.int64),
-        np.array(ids, np.int64),
-        np.full(len(entries), -1),
-        tuple(classes),
-    )
+def download(root: Path, cache: Path, _: Sequence[str]) -> None:
+    """Fetch the archive and its two lists."""
+    from dua.data.download import fetch_all
+
+    fetch_all(_FILES, root, cache)
 
 
-def read_folder(root: Path, seed: int) -> Catalogue:
-    train, test = {}, {}
-    for name, paths in find_classes(root).items():
-        own = listed({name: paths})
-        shuffled = own.inputs[np.argsort([derive(seed, "test", i) for i in own.ids], kind="stable")].tolist()
-        held = max(1, round(TEST_SHARE * len(paths)))
-        train[name], test[name] = shuffled[held:], shuffled[:held]
-    return Catalogue(f"the images in {root.name}", {"folder": Source(listed(train), listed(test))})
-
-
-def read_scenes(root: Path, scratch: Path) -> Catalogue:
-    """`root` is the archive, or a folder that holds it or `Images/`. An archive is unpacked into `scratch`."""
+def read_scenes(reading: Reading) -> Catalogue:
+    """The root is the archive, or a folder that holds it or `Images/`."""
+    root, scratch = reading.root, reading.scratch
     places = [root.parent if root.is_file() else root]
     if not (root / "Images").is_dir():
         _unpack(root if root.is_file() else root / "indoorCVPR_09.tar", scratch)
         places.insert(0, scratch)
     images = places[0] / "Images"
-    present, notes = find_classes(images), list[str]()
+    present, notes = find_classes(images), Notes()
     train, test = (_read_list(places, name, images, notes) for name in _LISTS)
     few = [name for name, paths in train.items() if len(paths) < LEAST_IMAGES - 1]
     if few:
@@ -64,7 +47,9 @@ def read_scenes(root: Path, scratch: Path) -> Catalogue:
     if sizes == _MIT67_SIZES and set(present) == set(CATEGORIES):
         title = "MIT-67 (by its layout and counts; it has no published checksum)"
     else:
-        title = f"{root.name}: {len(present)} indoor categories, {sizes[2]:,} photographs (not the full MIT-67)"
+        title = (
+            f"{one_line(root.name)}: {len(present)} indoor categories, {sizes[2]:,} photographs (not the full MIT-67)"
+        )
     return Catalogue(title, {"scenes": source}, notes=notes, optional_classes=CATEGORIES)
 
 
@@ -78,7 +63,7 @@ def _unpack(archive: Path, folder: Path) -> None:
         raise DuaError(f"{archive} is cut short or no tar archive; get it again") from error
 
 
-def _read_list(places: list[Path], name: str, images: Path, notes: list[str]) -> dict[str, list[Path]]:
+def _read_list(places: list[Path], name: str, images: Path, notes: Notes) -> dict[str, list[Path]]:
     path = next((place / name for place in places if (place / name).is_file()), None)
     if path is None:
         raise DuaError(f"{places[-1] / name} is missing; it comes from MIT-67's page, apart from the archive")
@@ -99,3 +84,6 @@ def _read_list(places: list[Path], name: str, images: Path, notes: list[str]) ->
     if missing:
         note(notes, f"{len(missing)} lines of {name} name no file: {listing(missing)}")
     return dict(sorted(classes.items()))
+
+
+DATA_SET = DataSet(read_scenes, ("scenes",), "photos", classes=CATEGORIES, download=download)

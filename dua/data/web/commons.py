@@ -11,7 +11,6 @@ import requests
 from requests.adapters import HTTPAdapter, Retry
 
 from dua.base.errors import DuaError
-from dua.base.files import Row
 
 API = "https://commons.wikimedia.org/w/api.php"
 _FREE = re.compile(
@@ -22,6 +21,8 @@ _RESUME = "run the same command again to resume"
 
 
 class Commons:
+    """One session with the API."""
+
     def __init__(self, contact: str, api: str = API, pause: float = 1) -> None:
         if not (contact.strip() and contact.isascii() and contact.isprintable()):
             raise DuaError("Wikimedia asks for a contact: give your e-mail or web address, in ASCII")
@@ -31,7 +32,7 @@ class Commons:
         for scheme in ("http://", "https://"):
             self.session.mount(scheme, HTTPAdapter(max_retries=retry))
 
-    def search(self, words: str) -> Iterator[Row]:
+    def search(self, words: str) -> Iterator[dict[str, str]]:
         """Freely licensed files, best match first."""
         query = {
             "action": "query", "format": "json", "formatversion": "2", "generator": "search", "gsrnamespace": "6",
@@ -39,7 +40,7 @@ class Commons:
             "iiprop": "url|mime|size|extmetadata", "iiurlwidth": "330",
             "iiextmetadatafilter": "LicenseShortName|Artist",
         }  # fmt: skip
-        continuation: Row = {}
+        continuation: dict[str, str] = {}
         for _ in range(_MOST_PAGES):
             reply = self._ask(query | continuation)
             for page in sorted(reply.get("query", {}).get("pages", []), key=lambda page: page.get("index", 0)):
@@ -56,7 +57,7 @@ class Commons:
             if not (continuation := reply.get("continue", {})):
                 return
 
-    def _ask(self, query: Row) -> Any:
+    def _ask(self, query: dict[str, str]) -> Any:
         for _ in range(_ATTEMPTS):
             response = self._get(self.api, params=query)
             try:

@@ -10,20 +10,23 @@ from typing import Annotated, Literal
 from platformdirs import user_cache_path
 from pydantic import StringConstraints, ValidationError
 
-from dua.base import files
-from dua.base.errors import DuaError, explain, log, note
+from dua.base.errors import DuaError, Notes, explain, log, note
 from dua.base.progress import progress
-from dua.base.settings import Amount, ClassName, Preprocessing, Settings
+from dua.base.settings import Amount, ClassName, Settings
+from dua.base.writing import write_bytes, write_json
 from dua.data.categories import search_words
 from dua.data.similarity import NearDuplicates
 from dua.data.web.commons import Commons
 from dua.images.reading import read_each, read_image
 from dua.images.walking import find_files
+from dua.protocol.architecture import Preprocessing
 
 _SMALL = Preprocessing(style="photos", size=64)
 
 
 class Photograph(Settings):
+    """One photograph, with its credit."""
+
     category: ClassName
     title: str
     address: str
@@ -34,6 +37,8 @@ class Photograph(Settings):
 
 
 class Manifest(Settings):
+    """The photographs collected so far, and those passed over."""
+
     format_version: Literal[1] = 1
     api: str
     contact: str
@@ -43,6 +48,7 @@ class Manifest(Settings):
 
 
 def read_manifest(path: Path) -> Manifest:
+    """Read what `scrape` wrote."""
     try:
         return Manifest.model_validate_json(path.read_text(encoding="utf-8-sig"))
     except (ValidationError, UnicodeDecodeError) as error:
@@ -56,8 +62,7 @@ def _cached(sha256: str) -> Path:
 
 def _store(content: bytes) -> str:
     sha256 = hashlib.sha256(content).hexdigest()
-    with files.replacing(_cached(sha256)) as partial:
-        partial.write_bytes(content)
+    write_bytes(_cached(sha256), content)
     return sha256
 
 
@@ -78,7 +83,7 @@ def scrape(
     if path.exists():
         manifest = read_manifest(path).model_copy(update={"api": api, "contact": contact, "pause": pause})
     collected = [file for photograph in manifest.photographs if (file := _obtain(photograph, commons))]
-    for _, pixels in read_each([*find_files(training), *collected], _SMALL, []):
+    for _, pixels in read_each([*find_files(training), *collected], _SMALL, Notes()):
         seen.add(pixels)
     tried = {photograph.address for photograph in manifest.photographs} | set(manifest.dropped)
     for category in progress(categories, "categories"):
@@ -92,10 +97,10 @@ def scrape(
                 missing -= 1
             except _Unfit as why:
                 manifest.dropped[found["address"]] = str(why)
-            files.write_json(path, manifest.model_dump())
+            write_json(path, manifest)
         if missing > 0:
             log.warning("%s: found only %d of %d photographs", category, each - missing, each)
-    files.write_json(path, manifest.model_dump())
+    write_json(path, manifest)
     return manifest
 
 
@@ -117,7 +122,7 @@ def _admit(content: bytes | None, seen: NearDuplicates) -> str:
     return sha256
 
 
-def fetch_manifest(path: Path, folder: Path, notes: list[str]) -> dict[str, list[Path]]:
+def fetch_manifest(path: Path, folder: Path, notes: Notes) -> dict[str, list[Path]]:
     """Each category's files, under `folder`. One that has changed or gone since the scrape is named and left out."""
     manifest, classes = read_manifest(path), dict[str, list[Path]]()
     commons = Commons(os.environ.get("DUA_CONTACT", manifest.contact), manifest.api, manifest.pause)

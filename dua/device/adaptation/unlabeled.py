@@ -10,26 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dua.base.examples import Examples
-from dua.base.settings import AdaptMethod
-from dua.device.adaptation.batchnorm import adapt_batch_norm
 from dua.networks.classifier.model import Correction, Model, likeness
-from dua.networks.classifier.runtime import seeded
 
 _LEAST_FAMILIARITY = 0.6  # below it the images are of something else
 _PSEUDO_IMAGES = 0.5  # per class, so that no class is ruled out
 _STYLE_WEIGHT, _STYLE_RANK, _STYLE_ROUNDS, _STYLE_IMAGES = 0.12, 128, 4, 4000
 
 
-def adapt_model(model: Model, pile: Examples | np.ndarray, method: AdaptMethod = "unlabeled", seed: int = 0) -> Model:
-    """Only `adabn-s` reads labels."""
-    with seeded(seed, "adapt"):
-        if method == "none":
-            return model
-        if method != "unlabeled":
-            return adapt_batch_norm(model, pile, supervised=method == "adabn-s")
-        model = replace(model, correction=None)  # adapting twice must not count the evidence twice
-        return replace(model, correction=_correction(model, pile.inputs if isinstance(pile, Examples) else pile))
+def adapt(model: Model, pile: np.ndarray) -> Model:
+    """The model with a correction for this pile of stem features, or with none if the pile gives no ground for one."""
+    model = replace(model, correction=None)  # adapting twice must not count the evidence twice
+    return replace(model, correction=_correction(model, pile))
 
 
 def _correction(model: Model, features: np.ndarray) -> Correction | None:
@@ -79,7 +70,10 @@ def class_frequencies(scores: Tensor) -> Tensor:
 
 
 def _self_trained_lda(hidden: Tensor, scores: Tensor, centroids: Tensor, strength: float) -> Correction:
-    """Linear discriminants of the user's own images under soft labels, in their principal subspace."""
+    """Linear discriminants of the user's own images under soft labels, in their principal subspace.
+
+    Class c adds strength * (x - mean_c / 2)' within^-1 mean_c to its score, and the labels are then softened anew.
+    """
     middle, rank = hidden.mean(0), max(1, min(_STYLE_RANK, len(hidden) // 7, hidden.shape[1]))
     axes = torch.svd_lowrank(hidden - middle, rank, niter=1)[2]
     points, anchors = (hidden - middle) @ axes, (centroids - middle) @ axes

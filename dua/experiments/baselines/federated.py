@@ -3,26 +3,38 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from pydantic import Field
 from torch import nn
 
 from dua.base.examples import Examples
 from dua.base.progress import progress
 from dua.base.seeds import derive, rng
-from dua.base.settings import Federation, Training
+from dua.base.settings import Amount, Count, Settings, Share
 from dua.experiments.baselines.pooled import untrained
 from dua.networks.averaging import weighted_mean
-from dua.networks.classifier.heads import Head
+from dua.networks.classifier.heads import LINEAR, Head
 from dua.networks.classifier.model import Model
 from dua.networks.classifier.runtime import State, seeded, snapshot
 from dua.networks.classifier.stem import Stem
-from dua.networks.training import fit, labelled
+from dua.networks.training import Training, fit, labelled
 from dua.server.executor import Mapper
 
 _HETEROGENEOUS = (0.2, 0.3, 0.1, 0.15, 0.25)  # the thesis's shares, repeated for more clients
 _CONCENTRATION = 0.5
+
+
+class Federation(Settings):
+    """The clients, and how much they train."""
+
+    clients: Count
+    rounds: Count
+    local_epochs: Count
+    participation: Annotated[Share, Field(gt=0)]
+    uneven: bool
+    mu: Amount
 
 
 @dataclass
@@ -63,7 +75,7 @@ class _Round(NamedTuple):
 
 def _train_client(shared: _Round, work: tuple[Examples, int, int]) -> tuple[State, int, float]:
     examples, epochs, seed = work
-    network = nn.Sequential(*shared.stem.trunk(shared.trunk), Head.from_state(4, shared.head))
+    network = nn.Sequential(*shared.stem.trunk(shared.trunk), Head.from_state(LINEAR, shared.head))
     started, data = time.perf_counter(), labelled(examples)
     with seeded(seed):
         fit(network, lambda: data, shared.training.model_copy(update={"epochs": epochs}), penalty=shared.mu / 2)

@@ -18,6 +18,7 @@ _INK = np.array([31, 111, 178])
 
 
 def data_uri(content: bytes, kind: str) -> str:
+    """An image file as an address that holds it."""
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 

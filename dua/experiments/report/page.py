@@ -4,95 +4,118 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from jinja2 import Environment, StrictUndefined
 
-from dua.base.files import Row
+from dua.base.settings import Kind, Settings
+from dua.data.facts import DataFacts
+from dua.experiments import results
 from dua.experiments.counting import mean_of_known, per_class
-from dua.report import figures
+from dua.experiments.report import figures
+from dua.experiments.results import Audited, BaselineResult, MemberResult, SetResults, Step
+from dua.protocol.architecture import StemSettings
+from dua.protocol.release_file import Request
+from dua.protocol.upload import Privacy
+from dua.server.serving import Merging
+from dua.server.specialists.plan import Verdict
+
+
+class Setup(Settings):
+    """The parameters that the report states, and what they made of the upload."""
+
+    seed: int
+    recipe: str
+    kind: Kind
+    stem: StemSettings
+    keep: str
+    privacy: Privacy
+    merge: Merging
+    adaptation: str
+    asks: Request
+    upload_bytes: int
 
 
 @dataclass(frozen=True)
-class Results:
-    facts: Row  # of the data and the parameters
-    users: dict[str, Row]
-    unseen: dict[str, Row]
-    ablation: dict[str, list[Row]]
-    audit: Row
+class Run:
+    """Everything that one run measured."""
+
+    data: DataFacts
+    setup: Setup
+    users: dict[str, SetResults]
+    unseen: dict[str, SetResults]
+    verdicts: dict[str, Verdict]
+    ablation: dict[str, list[Step]]
+    audit: dict[str, Audited]
     reconstructions: bytes
-    cohort: list[Row]
-    baselines: dict[str, Row]
-    training: dict[str, list[Row]]
+    cohort: list[MemberResult]
+    baselines: dict[str, BaselineResult]
+    losses: list[float]
 
-    def summary(self) -> Row:
-        def scores(sets: dict[str, Row], *left_out: str) -> Row:
-            return {
-                name: {k: round(v, 5) for k, v in r["summary"].items() if k not in left_out} for name, r in sets.items()
-            }
+    def summary(self) -> dict[str, dict[str, dict[str, float]]]:
+        """The content of summary.json."""
 
-        return {"users": scores(self.users), "unseen": scores(self.unseen, "task_known")}
+        def scores(sets: dict[str, SetResults], *left_out: str) -> dict[str, dict[str, float]]:
+            return {name: {k: round(v, 5) for k, v in r.summary if k not in left_out} for name, r in sets.items()}
+
+        return {"users": scores(self.users), "unseen": scores(self.unseen, "task_known", "generic")}
 
     def mean(self, score: str) -> float:
-        return float(np.mean([result["summary"][score] for result in self.users.values()]))
+        """One score of the summary, as the mean over users."""
+        return float(np.mean([getattr(result.summary, score) for result in self.users.values()]))
 
-    def step(self, name: str, step: str) -> Row:
-        return next((row for row in self.ablation[name] if row["step"] == step), {})
+    def step(self, name: str, step: str) -> Step | None:
+        """One step of one user's or set's ablation."""
+        return next((row for row in self.ablation[name] if row.step == step), None)
 
     def mean_ablation(self) -> dict[str, float]:
-        steps = [row["step"] for row in self.ablation[next(iter(self.users))]]
-        return {s: mean_of_known([self.step(user, s).get("task_unknown") for user in self.users]) for s in steps}
+        """Each step's score with the task unknown, as the mean over users."""
+        steps = pd.DataFrame([dict(row) for user in self.users for row in self.ablation[user]])
+        return steps.groupby("step", sort=False)["task_unknown"].mean().to_dict()
 
-    def cohort_spread(self) -> list[Row]:
-        rows = []
-        for kind in dict.fromkeys(row["kind"] for row in self.cohort):
-            members = [row for row in self.cohort if row["kind"] == kind]
-            impersonal, personal, adapted = (
-                np.array([m[key] for m in members]) for key in ("impersonal", "personal", "adapted")
-            )
-            gains = adapted - impersonal
-            rows.append(
-                {
-                    "kind": kind,
-                    "users": len(members),
-                    "scored": int(np.median([member["scored"] for member in members])),
-                    "accuracy": adapted.mean(),
-                    "worst_accuracy": adapted.min(),
-                    "gains": [gains.mean(), *np.quantile(gains, [0, 0.05, 0.5, 0.95, 1])],
-                    "worst_adaptation": (adapted - personal).min(),
-                    "worst_user": members[int(gains.argmin())]["user"],
-                }
-            )
-        return rows
+    def cohort_spread(self) -> pd.DataFrame:
+        """For each kind of user, how their gain over the model for everyone is spread."""
+        members = pd.DataFrame(map(dict, self.cohort)).eval(
+            "gain = adapted - impersonal\nadapting = adapted - personal"
+        )
+        return members.groupby("kind", sort=False).agg(
+            users=("user", "size"),
+            scored=("scored", "median"),
+            accuracy=("adapted", "mean"),
+            worst_accuracy=("adapted", "min"),
+            gains=("gain", lambda gains: [gains.mean(), *gains.quantile([0, 0.05, 0.5, 0.95, 1])]),
+            worst_adaptation=("adapting", "min"),
+            worst_user=("gain", lambda gains: members["user"][gains.idxmin()]),
+        )
 
-    def plots(self) -> dict[str, list[Row]]:
-        everyone, matrices = self.users | self.unseen, next(iter(self.users.values()))["task_matrix"]
-        losses = [epoch["loss"] for history in self.training.values() for epoch in history]
+    def plots(self) -> dict[str, pd.DataFrame]:
+        """The tables behind `dvc plots show`."""
+        accuracies = {
+            f"{name}: {key}": getattr(result.summary, key)
+            for name, result in (self.users | self.unseen).items()
+            for key in ("stacked", "generic", "task_unknown", "adapted")
+        }
+        matrices = next(iter(self.users.values())).task_matrix
+        sequence = {kind: list(map(mean_of_known, matrices.get(kind, []))) for kind in ("expert", "merged")}
         return {
-            "accuracy": [
-                {"score": f"{name}: {key}", "accuracy": result["summary"][key]}
-                for name, result in everyone.items()
-                for key in ("stacked", "task_unknown", "adapted")
-            ],
-            "ablation": [{"step": step, "accuracy": value} for step, value in self.mean_ablation().items()],
-            "sequence": [
-                {"tasks": count, "expert": mean_of_known(expert), "merged": mean_of_known(merged)}
-                for count, (expert, merged) in enumerate(zip(matrices["expert"], matrices["merged"], strict=True), 1)
-            ],
-            "training": [{"epoch": epoch, "loss": loss} for epoch, loss in enumerate(losses, 1)],
+            "accuracy": pd.DataFrame(accuracies.items(), columns=["score", "accuracy"]),
+            "ablation": pd.DataFrame(self.mean_ablation().items(), columns=["step", "accuracy"]),
+            "sequence": pd.DataFrame({"tasks": range(1, len(sequence["expert"]) + 1), **sequence}),
+            "training": pd.DataFrame(enumerate(self.losses, 1), columns=["epoch", "loss"]),
         }
 
     def html(self) -> str:
+        """The report, as one file that needs no network."""
         environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
         environment.filters |= {
             "percent": lambda value: "" if value is None else f"{100 * value:.1f}",
             "points": lambda value: f"{round(100 * value, 1) + 0:+.1f}",
         }
         template = environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
-        return template.render(
-            run=self, figures=figures, by_task=_by_task, per_class=lambda matrix: per_class(np.array(matrix)), zip=zip
-        )
+        helpers = {"by_task": _by_task, "per_class": lambda matrix: per_class(np.array(matrix)), "zip": zip}
+        return template.render(run=self, figures=figures, steps=results, **helpers)
 
 
-def _by_task(result: Row, setting: str) -> str:
-    accuracies = {table["model"]: table["accuracy"] for table in result["tables"] if table["setting"] == setting}
-    tasks = result["tasks"]
-    return figures.bars(tasks, {kind: [accuracies.get(f"{kind} {t}") for t in tasks] for kind in ("expert", "merged")})
+def _by_task(result: SetResults, setting: str) -> str:
+    accuracies = {table.model: table.accuracy for table in result.tables if table.setting == setting}
+    series = {kind: [accuracies.get(f"{kind} {task}") for task in result.tasks] for kind in ("expert", "merged")}
+    return figures.bars(result.tasks, series)

@@ -1,6 +1,7 @@
 """Cut any timm model into a frozen front and a trained back."""
 
 import inspect
+from pathlib import Path
 from typing import Any
 
 import timm
@@ -8,13 +9,13 @@ import torch
 from torch import Tensor, fx, nn
 
 from dua.base.errors import DuaError, listing
-from dua.base.settings import Architecture
 from dua.networks.classifier.layers import PhotoPixels, UnitScale
+from dua.protocol.architecture import Architecture
 
 
-def cut_backbone(architecture: Architecture, download: bool) -> tuple[nn.Module, list[nn.Module]]:
-    """The stem, and the layers with which the trunk starts."""
-    model = _create(architecture, download).eval()
+def cut_backbone(architecture: Architecture, weights: Path | None) -> tuple[nn.Module, list[nn.Module]]:
+    """The stem, and the layers with which the trunk starts. Without a file of weights, they are random."""
+    model = _create(architecture, weights).eval()
     config: Any = model.pretrained_cfg
     entry = PhotoPixels(config["mean"], config["std"])
     if architecture.cut == "input":
@@ -25,22 +26,23 @@ def cut_backbone(architecture: Architecture, download: bool) -> tuple[nn.Module,
     return nn.Sequential(entry, front), [nn.Identity(), back]
 
 
-def _create(architecture: Architecture, download: bool) -> nn.Module:
+def _create(architecture: Architecture, weights: Path | None) -> nn.Module:
     name = architecture.backbone
     # A release names its backbone, and timm would fetch a name such as "hf-hub:..." from anywhere.
     if ":" in name or not timm.is_model(name):
         raise DuaError(f"timm has no model {name!r}; `timm.list_models()` lists the names")
-    options: dict[str, Any] = {"num_classes": 0, "pretrained": download and architecture.pretrained}
+    options: dict[str, Any] = {"num_classes": 0}
+    if weights:
+        options |= {"pretrained": True, "pretrained_cfg_overlay": {"file": str(weights)}}
     if architecture.dropout:
         options["drop_rate"] = architecture.dropout
     try:
         if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
             options["img_size"] = architecture.size
         return timm.create_model(name, **options)
-    except Exception as error:  # the hub's client raises many unrelated types
-        raise DuaError(
-            f"could not get {name} ({error!s:.200}); check the name, and that huggingface.co can be reached"
-        ) from error
+    except Exception as error:  # timm and the readers of weights raise many unrelated types
+        mend = f"check the name and the size, or delete {weights}" if weights else "check the name and the size"
+        raise DuaError(f"could not build {name} ({error!s:.200}); {mend}") from error
 
 
 class _Whole(nn.Module):

@@ -1,6 +1,5 @@
 """A whole classifier in one file: an expert, a merged model or an adapted one."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -9,13 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dua.base import files
-from dua.base.errors import DuaError
+from dua.base import tensorfile
+from dua.base.tensorfile import Arrays, blaming, expect, floats, layout_of, prefixed, under
+from dua.base.writing import destination
 from dua.networks.classifier.heads import Head
 from dua.networks.classifier.runtime import State, apply, snapshot, to_arrays, to_state
 from dua.networks.classifier.stem import Stem
+from dua.protocol.model_file import Knowledge, ModelHeader, Tasks
 
-Tasks = dict[str, tuple[str, ...]]
+MODEL_NAME = "model.safetensors"
 
 
 class Calibration(NamedTuple):
@@ -43,6 +44,8 @@ def likeness(hidden: Tensor, centroids: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Model:
+    """Stem, trunk and head, and the names of the head's outputs."""
+
     stem: Stem
     trunk: nn.Sequential
     head: Head
@@ -50,13 +53,15 @@ class Model:
     tasks: Tasks  # those learned so far, in order
     calibration: Calibration | None = None
     correction: Correction | None = None
-    origin: dict[str, str] = field(default_factory=dict)  # fingerprints of the release and the upload
+    origin: dict[str, str] = field(default_factory=dict)  # fingerprints of the release and the request
 
     def hidden(self, features: Tensor | np.ndarray) -> Tensor:
+        """The trunk's outputs for the stem's features."""
         return apply(self.trunk, features)
 
     @torch.no_grad()
     def scores(self, hidden: Tensor) -> Tensor:
+        """One score per class, whose softmax is the probabilities."""
         scores = self.head(hidden)
         if self.calibration:
             scores = scores * self.calibration.scale
@@ -64,53 +69,55 @@ class Model:
             scores = scores + nn.functional.linear(hidden, *self.correction)
         return scores
 
-    def arrays(self) -> files.Arrays:
-        """Everything but the stem, which many models share."""
+    def arrays(self) -> Arrays:
+        """Every tensor but the stem's, which many models share."""
         parts: dict[str, State] = {"trunk": snapshot(self.trunk), "head": snapshot(self.head)}
         for name, part in (("calibration", self.calibration), ("correction", self.correction)):
             parts[name] = part._asdict() if part else {}
-        return {k: v for name, state in parts.items() for k, v in files.prefixed(name, to_arrays(state)).items()}
+        return {k: v for name, state in parts.items() for k, v in prefixed(name, to_arrays(state)).items()}
 
-    def header(self) -> files.Row:
-        return {"classes": self.classes, "tasks": self.tasks, "head_config": self.head.config, "origin": self.origin}
+    def knowledge(self) -> Knowledge:
+        """The part of a header that describes `arrays`."""
+        facts = {"classes": self.classes, "tasks": self.tasks, "head_config": self.head.config, "origin": self.origin}
+        return Knowledge.model_validate(facts)
 
     @classmethod
-    def from_file(cls, stem: Stem, arrays: files.Arrays, header: files.Row) -> Self:
+    def from_file(cls, stem: Stem, knowledge: Knowledge, arrays: Arrays) -> Self:
+        """The inverse of `knowledge` and `arrays`. Raises `Mismatch` if a tensor is not as the header says."""
         trunk, head, calibration, correction = (
-            to_state(files.under(name, arrays)) for name in ("trunk", "head", "calibration", "correction")
+            to_state(under(name, arrays)) for name in ("trunk", "head", "calibration", "correction")
         )
+        classes, width, rows = len(knowledge.classes), stem.trunk_width, sum(map(len, knowledge.tasks.values()))
+        layout = prefixed("trunk", stem.trunk_layout)
+        layout |= prefixed("head", Head.layout(knowledge.head_config, width, rows, classes))
+        if calibration:
+            layout |= prefixed("calibration", floats(scale=(), centroids=(classes, width), confidence=(), likeness=()))
+        if correction:
+            layout |= prefixed("correction", floats(weight=(classes, width), bias=(classes,)))
+        expect(layout_of(arrays), layout)
         return cls(
             stem,
             stem.trunk(trunk),
-            Head.from_state(header["head_config"], head),
-            tuple(header["classes"]),
-            {name: tuple(classes) for name, classes in header["tasks"].items()},
+            Head.from_state(knowledge.head_config, head),
+            knowledge.classes,
+            knowledge.tasks,
             Calibration(**calibration) if calibration else None,
             Correction(**correction) if correction else None,
-            header["origin"],
+            knowledge.origin,
         )
 
     def save(self, path: Path | str) -> None:
-        save_model(Path(path), self.stem, self.arrays(), self.header())
+        """Write it to a file, or into a folder."""
+        save_model(destination(path, MODEL_NAME), self.stem, self.knowledge(), self.arrays())
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
-        arrays, header = files.load(Path(path), "model")
-        try:
-            return cls.from_file(Stem.from_file(arrays, header), arrays, header)
-        except (KeyError, TypeError, RuntimeError) as error:
-            raise DuaError(f"{path} lacks parts of a model; copy it again") from error
+        """Read a model's file, refusing it if it is damaged."""
+        header, arrays = tensorfile.load(Path(path), ModelHeader)
+        with blaming(Path(path)):
+            return cls.from_file(Stem.take(header, arrays, Path(path)), header, arrays)
 
 
-def save_model(path: Path, stem: Stem, arrays: files.Arrays, header: files.Row) -> None:
-    files.save(path, "model", stem.arrays() | arrays, **stem.header(), **header)
-
-
-def save_heads(path: Path, heads: Mapping[int, Head]) -> None:
-    states = [files.prefixed(str(config), to_arrays(snapshot(head))) for config, head in heads.items()]
-    files.save(path, "heads", {k: v for state in states for k, v in state.items()}, configs=list(heads))
-
-
-def load_heads(path: Path) -> dict[int, Head]:
-    arrays, header = files.load(path, "heads")
-    return {c: Head.from_state(c, to_state(files.under(str(c), arrays))) for c in header["configs"]}
+def save_model(path: Path, stem: Stem, knowledge: Knowledge, arrays: Arrays) -> None:
+    """Write a model from its parts."""
+    tensorfile.save(path, ModelHeader(**dict(knowledge), **dict(stem.facts())), stem.arrays() | arrays)

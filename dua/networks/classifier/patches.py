@@ -28,15 +28,18 @@ class PatchStem(nn.Module):
         self.register_buffer("window", torch.exp(-0.5 * torch.linspace(-1, 1, columns) ** 2), persistent=False)
 
     def normalise(self, pixels: Tensor) -> Tensor:
+        """The middle columns, at mean 0 and about unit contrast."""
         middle = pixels[..., 4:-4].float()
         middle = middle - middle.mean((1, 2, 3), keepdim=True)
         return middle / (middle.square().mean((1, 2, 3), keepdim=True).sqrt() + 2)
 
     def edges(self, pixels: Tensor) -> Tensor:
+        """The first layer's pooled responses."""
         filters = self.edge_filters.to(memory_format=torch.channels_last)
         return functional.avg_pool2d(functional.conv2d(self.normalise(pixels), filters).abs_(), 2).sqrt_()
 
     def shapes(self, pixels: Tensor) -> Tensor:
+        """The second layer's pooled responses, as one unit vector per image."""
         responses = functional.conv2d(self.edges(pixels), self.shape_filters, self.shape_bias).relu_()
         pooled = functional.avg_pool2d(responses, 3, 2).sqrt_() * self.window
         return functional.normalize(pooled.permute(0, 2, 3, 1).flatten(1))

@@ -1,31 +1,46 @@
 """Where modules run, how they are seeded, and how their weights are copied."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from dua.base.files import Arrays
+from dua.base.errors import log
 from dua.base.progress import progress
 from dua.base.seeds import derive
+from dua.base.tensorfile import Arrays, Layout
 
 State = dict[str, Tensor]
+CPU = torch.device("cpu")
 
 
+@cache
 def accelerator() -> torch.device:
-    if not torch.cuda.is_available():
-        return torch.device("cpu")
+    """A GPU that works, or else the CPU. A GPU can be present with a driver or a design too old for this PyTorch."""
+    with warnings.catch_warnings(action="ignore"):
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else None
+        if name is None:
+            return CPU
+        try:
+            probe = torch.ones(1, 2, 2, 2, device=name)  # the rarest operation that we use is this padding
+            functional.grid_sample(probe @ probe, probe, padding_mode="border", align_corners=False).cpu()
+        except (RuntimeError, AssertionError) as error:
+            log.warning("running on the CPU, since the GPU cannot be used: %s", str(error).partition("\n")[0])
+            return CPU
     torch.backends.cudnn.deterministic = True
-    return torch.device("cuda")
+    return torch.device(name)
 
 
 @contextmanager
 def running(*modules: nn.Module) -> Iterator[torch.device]:
     """Modules rest on the CPU in evaluation mode, and visit the GPU for the length of the block."""
     device = accelerator()
-    visitors = [m for m in modules if device.type != "cpu" and not any(t.is_cuda for t in m.state_dict().values())]
+    visitors = [m for m in modules if device != CPU and all(t.is_cpu for t in m.state_dict().values())]
     try:
         for module in visitors:
             module.to(device)
@@ -40,10 +55,11 @@ def running(*modules: nn.Module) -> Iterator[torch.device]:
 @contextmanager
 def seeded(*names: object) -> Iterator[None]:
     """Seed PyTorch's generators for the block, and leave the caller's as they were."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+    device = accelerator()
+    with torch.random.fork_rng([]) if device == CPU else torch.random.fork_rng([0], device_type=device.type):
         torch.default_generator.manual_seed(derive(*names))
-        if torch.cuda.is_available():
-            torch.cuda.manual_seed_all(derive(*names))
+        if device != CPU:
+            torch.get_device_module(device).manual_seed(derive(*names))
         yield
 
 
@@ -66,12 +82,20 @@ def apply(module: nn.Module, inputs: Tensor | np.ndarray) -> Tensor:
 
 
 def snapshot(module: nn.Module) -> State:
+    """A copy of a module's weights and buffers, on the CPU."""
     return {name: value.to("cpu", copy=True) for name, value in module.state_dict().items()}
 
 
+def state_layout(state: Mapping[str, Tensor]) -> Layout:
+    """The shapes and types that these tensors have in a file."""
+    return {name: (tuple(value.shape), str(value.dtype).removeprefix("torch.")) for name, value in state.items()}
+
+
 def to_arrays(state: Mapping[str, Tensor]) -> Arrays:
+    """NumPy's views of these tensors."""
     return {name: value.numpy() for name, value in state.items()}
 
 
-def to_state(arrays: Arrays) -> State:
+def to_state(arrays: Mapping[str, np.ndarray]) -> State:
+    """PyTorch's views of these arrays."""
     return {name: torch.from_numpy(value) for name, value in arrays.items()}

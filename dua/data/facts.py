@@ -1,0 +1,12 @@
+"""What the report says about a run's data."""
+
+from dua.base.settings import Settings
+
+
+class DataFacts(Settings):
+    """`size` is the side of the images, in pixels."""
+
+    title: str
+    notes: list[str]
+    tasks: list[str]
+    size: int

@@ -1,0 +1,126 @@
+"""What the experiments measure, as it passes from their stages to the report. Accuracies are fractions."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+
+from dua.base.settings import Settings
+
+Result = TypeVar("Result")
+# Steps of the ablation that the report looks up by name.
+LAST_EXPERT, GENERIC, OWN, ADAPTED, JOINT = (
+    "last expert", "model for everyone", "own model", "plus adaptation", "joint training",
+)  # fmt: skip
+
+
+def read_result(path: Path, kind: type[Result]) -> Result:
+    """Read what `write_json` wrote."""
+    return TypeAdapter(kind).validate_json(path.read_bytes())
+
+
+class Scores(Settings):
+    """The summary of one user or set. docs/pipeline.md defines each score."""
+
+    task_known: float
+    stacked: float
+    task_unknown: float
+    adapted: float
+    generic: float
+
+
+class ClassCounts(Settings):
+    """How one class fares."""
+
+    precision: float
+    recall: float
+    f1: float
+    tp: int
+    fp: int
+    tn: int
+    fn: int
+
+
+class Table(Settings):
+    """One model's confusion matrix, with true classes down."""
+
+    model: str
+    setting: str
+    accuracy: float
+    classes: list[str]
+    confusion: list[list[int]]
+
+
+class UnseenClass(Settings):
+    """A class of a task that no expert learned, before and after retraining the head."""
+
+    task: str
+    head: int
+    name: str
+    before: ClassCounts
+    after: ClassCounts
+
+
+class SetResults(Settings):
+    """Everything measured on one user's or set's images."""
+
+    images: int
+    tasks: list[str]
+    summary: Scores
+    head_config: int
+    tables: list[Table]
+    task_matrix: dict[str, list[list[float | None]]]  # for experts and for merges: row k holds tasks 0 to k
+    forgetting: dict[str, float]
+    unseen_tasks: list[UnseenClass]
+
+
+class Step(Settings):
+    """One way to get a model, scored on one user's images."""
+
+    step: str
+    task_unknown: float
+    task_known: float | None = None
+    stacked: float | None = None
+    cost: str = ""
+
+
+class Attack(Settings):
+    """An AUC and its standard error."""
+
+    score: float
+    error: float
+
+
+class Audited(Settings):
+    """The attacks on one kind of upload. An attack is None where the images are too few for it."""
+
+    epsilon: float | None
+    attacks: dict[str, Attack | None]
+
+
+class MemberResult(Settings):
+    """One user of the cohort."""
+
+    kind: str
+    user: str
+    pile: int
+    scored: int
+    impersonal: float
+    personal: float
+    adapted: float
+
+
+class Needs(Settings):
+    """What a method asks of one device."""
+
+    labels: bool
+    rounds: int
+    seconds: float
+    bytes: int
+
+
+class BaselineResult(Needs):
+    """One method of the comparison, as the mean over users."""
+
+    task_known: float
+    task_unknown: float

@@ -1,0 +1,71 @@
+"""Turn a merged change into a model, with one head over all classes, from statistics alone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dua.networks.classifier.heads import MAXIMISED, Head
+from dua.networks.classifier.model import Calibration, Model
+from dua.networks.classifier.runtime import State, seeded
+from dua.networks.ensemble import row_owners
+from dua.networks.release import Release
+from dua.protocol.router import Router
+from dua.server.calibration import calibrate
+from dua.server.specialists.moments import ClassStatistics, mixture
+from dua.server.specialists.record import Specialist
+
+_CALIBRATION_DRAWS = 2000
+
+
+def assemble(release: Release, specialists: Sequence[Specialist], changes: State, shares: np.ndarray) -> Model:
+    """The backbone with `changes` added to the layers that they name, under a discriminant for these shares."""
+    strengths = [retained(specialist, changes) for specialist in specialists]
+    statistics = _statistics(specialists, strengths, shares.tolist())
+    sizes = [len(classes) for classes in release.tasks.values()]
+    priors, owners = torch.tensor(np.repeat(shares / sizes, sizes)).float(), row_owners(release.tasks)
+    weight, bias = statistics.discriminant()
+    head = Head.stacked(MAXIMISED, weight, bias + priors.log(), owners)  # two tasks may see one class differently
+    stem = release.stem.changed({f"{layer}.weight": change for layer, change in changes.items()})
+    model = Model(stem, nn.Sequential(nn.Identity()), head, release.classes, release.tasks)
+    return replace(model, calibration=_calibration(head, statistics, priors, torch.tensor(owners)))
+
+
+def retained(specialist: Specialist, changes: State) -> float:
+    """How much of a specialist's own change D acts on its task's inputs in the merged change M.
+
+    It is the mean over layers of tr(M G D') / tr(D G D'), with G the Gram matrix of those inputs.
+    """
+    ratios = []
+    for layer, (up, down) in specialist.change.items():
+        weighted = specialist.inputs[layer].after(down)
+        own = ((up.T @ up) * (weighted @ down.T)).sum()
+        ratios.append(float((up.T @ changes[layer] * weighted).sum() / own.clamp(min=1e-30)))
+    return float(np.clip(np.mean(ratios), 0, 1)) if ratios else 0
+
+
+def _statistics(specialists: Sequence[Specialist], strengths: list[float], shares: list[float]) -> ClassStatistics:
+    """With the images gone, a task's statistics are taken to lie between the frozen and the tuned, by its strength."""
+    means = [s.frozen.means.lerp(s.tuned.means, strength) for s, strength in zip(specialists, strengths, strict=True)]
+    covariances = [side.covariance for specialist in specialists for side in (specialist.frozen, specialist.tuned)]
+    weights = [share * part for share, tuned in zip(shares, strengths, strict=True) for part in (1 - tuned, tuned)]
+    return ClassStatistics(torch.cat(means), mixture(covariances, weights))
+
+
+@torch.no_grad()
+def _calibration(head: Head, statistics: ClassStatistics, priors: Tensor, owners: Tensor) -> Calibration:
+    rows = torch.arange(len(priors)).repeat_interleave((_CALIBRATION_DRAWS * priors).ceil().long())
+    with seeded("calibration"):
+        drawn = statistics.draw(rows)
+    calibration = calibrate(head(drawn), drawn, owners[rows], replayed=True)
+    # A task that the user lacks has too few draws to place its classes.
+    return calibration._replace(centroids=head.members @ statistics.means / head.members.sum(1, keepdim=True))
+
+
+def router_of(specialists: Sequence[Specialist]) -> Router:
+    """The frozen backbone's discriminant over every class of every task."""
+    tasks = len(specialists)
+    weight, bias = _statistics(specialists, [0.0] * tasks, [1 / tasks] * tasks).discriminant()
+    return Router(weight.numpy(), bias.numpy())

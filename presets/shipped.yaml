@@ -1,0 +1,13 @@
+# What `dua init` starts a study from: the default presets, and the parameters that no preset sets.
+defaults:
+  - _self_
+  - data: starter
+  - recipe: default
+  - baselines: none
+seed: 0
+profiles: {}
+folders: {}
+earlier: models/none
+audit: {trials: 50}
+baselines:
+  federation: {clients: 5, rounds: 5, local_epochs: 25, participation: 1, uneven: false, mu: 0.01}
