@@ -117,7 +117,7 @@ importance:
   by_task: false
   server_images: 2000
 privacy:
-  epsilon: 0.4
+  epsilon: 0.45
   delta: 1.0e-05
   per_class: 1
 merge:

@@ -65,6 +65,7 @@ def test_each_collection_is_a_task_and_a_shared_name_one_class(dua, tmp_path):
     assert "is one class: dog\n" in outcome.err
     tasks = {task["name"]: tuple(task["classes"]) for task in params_of(tmp_path / "study")["tasks"]}
     assert tasks == dict(zip(("pets", "pets_2", "no_2"), collections.values(), strict=True))
+    assert params_of(tmp_path / "study")["specialist"]["epochs"] > studies.shipped_params()["specialist"]["epochs"]
 
 
 def test_each_user_is_scored_on_their_own_model_which_beats_the_others(study):

@@ -1,5 +1,6 @@
 """The parameters of a study on one's own images."""
 
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -17,6 +18,8 @@ from dua.pipeline.paths import START
 Yaml = dict[str, Any]
 _MOST_DIGIT_TASKS = 5
 _PATCH, _SMALLEST_SIZE, _LARGEST_SIZE, _MEASURED_IMAGES = 14, 70, 224, 15  # DINOv2 takes whole patches
+# A specialist needs well over a hundred steps, so a small collection is passed over more often.
+_IMAGES_TIMES_EPOCHS, _MOST_EPOCHS = 8000, 10
 _EVERYONE = "everyone"
 _YAML_WORDS = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
 
@@ -50,6 +53,9 @@ def describe(params: Yaml, folders: Sequence[Path], earlier: Path | None, digits
         params["stem"][kind], params["earlier"] = architecture.model_dump(mode="json"), "earlier"
     elif not digits:
         params["stem"]["photos"]["size"] = max(map(_suited_size, collections))
+    smallest = min(sum(map(len, classes.values())) for classes in collections)
+    wanted = min(_MOST_EPOCHS, math.ceil(_IMAGES_TIMES_EPOCHS / smallest))
+    params["specialist"]["epochs"] = max(params["specialist"]["epochs"], wanted)
     counts = Counter([*known, *(name for classes in collections for name in classes)])
     if shared := [name for name, count in counts.items() if count > 1]:
         log.info("a class of the same name in two collections is one class: %s", one_line(listing(shared)))

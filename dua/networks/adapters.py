@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dua.networks.classifier.runtime import accelerator
+from dua.networks.classifier.runtime import CPU, accelerator
 
 
 class LowRank(NamedTuple):
@@ -47,6 +47,10 @@ class Adapted(nn.Module):
             layer.register_forward_hook(partial(self._add_change, index))
             if _has_bfloat16(accelerator()):  # or autocast would convert it at every step
                 layer.bfloat16()
+        if accelerator() == CPU:  # there, timm's attention trains a quarter faster step by step than fused
+            for module in self.backbone.modules():
+                if hasattr(module, "fused_attn"):
+                    vars(module)["fused_attn"] = False
 
     def _add_change(self, index: int, _: nn.Module, inputs: tuple[Tensor], outputs: Tensor) -> Tensor:
         narrow = functional.linear(inputs[0], self.downs[index]).flatten(0, -2)

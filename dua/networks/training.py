@@ -69,7 +69,7 @@ class Penalty:
 class _Optimiser:
     """PyTorch's fused updates, called as functions.
 
-    Its optimiser classes import a compiler in every process, which would add FIGURE to the starter's whole run.
+    Its optimiser classes import a compiler in every process, which would add an eighth to the starter's whole run.
     """
 
     def __init__(self, parameters: list[Tensor], settings: Training) -> None:

@@ -17,7 +17,7 @@ UPLOAD_NAME = "upload.safetensors"
 class Privacy(Settings):
     """The guarantee for each image. An epsilon of None sends exact values."""
 
-    epsilon: Annotated[Amount, Field(ge=0.001, le=100)] | None = 0.4
+    epsilon: Annotated[Amount, Field(ge=0.001, le=100)] | None = 0.45
     delta: Annotated[Amount, Field(ge=1e-12, le=0.01)] = 1e-5
     per_class: Annotated[Count, Field(le=10_000)] = 1  # images behind an upload of importance
 

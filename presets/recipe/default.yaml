@@ -18,7 +18,7 @@ train:
 specialist: {rank: 8, rate: 0.001, batch: 32, epochs: 3, megapixels: 70}
 joint: {digits: 4, photos: 10}
 importance: {method: mas, batch: 1, by_task: false, server_images: 2000}
-privacy: {epsilon: 0.4, delta: 0.00001, per_class: 1}
+privacy: {epsilon: 0.45, delta: 0.00001, per_class: 1}
 merge: {rule: regmean, weights: user, sharpness: 4}
 head: {config: 4, epochs: 2, rate: 0.001, batch: 512, smoothing: 0.1, draws: 8000}
 adapt: {method: unlabeled}

@@ -67,7 +67,8 @@ def batch_size(inputs: Tensor) -> int:
     """Small enough for a batch's activations to stay near the processor's cache."""
     if inputs.dim() == 2:
         return 2048
-    return max(8, min(128, 2**20 // inputs.shape[1:].numel()))
+    values = 2**18 if accelerator() == CPU else 2**20
+    return max(8, min(128, values // inputs.shape[1:].numel()))
 
 
 @torch.no_grad()

@@ -13,6 +13,7 @@ from torch import nn
 from dua.base.tensorfile import Arrays, Layout, Mismatch, blaming, expect, prefixed, under
 from dua.networks.classifier.layers import ThesisPixels
 from dua.networks.classifier.patches import PatchStem
+from dua.networks.classifier.products import FastLinearLayers
 from dua.networks.classifier.runtime import State, apply, seeded, state_layout, to_arrays, to_state
 from dua.protocol.architecture import Architecture
 from dua.protocol.model_file import StemFacts
@@ -77,7 +78,11 @@ class Stem:
 
     def encode(self, pixels: np.ndarray) -> np.ndarray:
         """The features of uint8 images, (n, channels, size, size)."""
-        return pixels if self.architecture.cut == "input" else apply(self.module, pixels).numpy()
+        if self.architecture.cut == "input":
+            return pixels
+        module = self.module  # built outside the block, which would slow that down
+        with FastLinearLayers():
+            return apply(module, pixels).numpy()
 
     def changed(self, changes: State) -> "Stem":
         """This backbone with `changes` added to the weights that they name, and no dense layers after it."""

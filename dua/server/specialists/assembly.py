@@ -18,11 +18,12 @@ from dua.server.specialists.moments import ClassStatistics, mixture
 from dua.server.specialists.record import Specialist
 
 _CALIBRATION_DRAWS = 2000
+_COMPOUNDING = 2  # losses in one layer pass through the next; on validation images, powers from 1.5 to 3 beat 1
 
 
 def assemble(release: Release, specialists: Sequence[Specialist], changes: State, shares: np.ndarray) -> Model:
     """The backbone with `changes` added to the layers that they name, under a discriminant for these shares."""
-    strengths = [retained(specialist, changes) for specialist in specialists]
+    strengths = [retained(specialist, changes) ** _COMPOUNDING for specialist in specialists]
     statistics = _statistics(specialists, strengths, shares.tolist())
     sizes = [len(classes) for classes in release.tasks.values()]
     priors, owners = torch.tensor(np.repeat(shares / sizes, sizes)).float(), row_owners(release.tasks)
