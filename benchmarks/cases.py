@@ -195,7 +195,7 @@ def write_uploads(units: bool, count: int) -> Work:
 
 def _counted(release: api.Release, user: int) -> api.Upload:
     """The upload of a user who has 100 images of one task."""
-    counts = 100 * np.eye(len(release.tasks), dtype=np.int64)[user % len(release.tasks)]
+    counts = 100 * np.eye(len(release.tasks) + 1, dtype=np.int64)[user % len(release.tasks)]
     return api.Upload(release.fingerprint, {"counts": counts}, Protection(privacy=api.Privacy(), noise=10))
 
 

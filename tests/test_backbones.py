@@ -78,3 +78,8 @@ def test_models_return_from_the_gpu():
     expert, _, history = train_expert(start, "home", examples, examples, None, settings, 0)
     assert len(history) == 2
     assert not any(value.is_cuda for value in expert.trunk.state_dict().values())
+
+
+def test_the_fast_linear_layers_compute_what_pytorchs_own_do(specialised):
+    stem, pixels = specialised.release.device.stem, specialised.pixels["angles"]["pile"].inputs
+    np.testing.assert_allclose(stem.encode(pixels), stem.module(torch.from_numpy(pixels)), atol=1e-4)

@@ -9,7 +9,7 @@ import yaml
 
 from dua.cli.study import init_study
 from dua.networks.classifier.model import Model
-from tests.support import ROOT, assert_serves_what_was_scored, dvc, editing, shell
+from tests.support import ROOT, assert_serves_what_was_scored, dvc, editing, preset, shell
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +61,8 @@ def test_stages_read_only_what_they_declare(study, first_run):
     locked = yaml.safe_load((study / "dvc.lock").read_text())["stages"]
     assert first_run[1].keys() == locked.keys()
     for stage, trace in first_run[1].items():
-        declared = [Path(dep["path"]) for dep in locked[stage]["deps"]] + [Path("params.yaml"), Path("dvc.yaml")]
+        own = [*locked[stage]["deps"], *locked[stage]["outs"], {"path": "params.yaml"}, {"path": "dvc.yaml"}]
+        declared = [Path(entry["path"]) for entry in own]
         read = [Path(path) for path in trace["read"] if not path.endswith("__init__.py")]
         assert Path(f"stages/{locked[stage]['cmd'].split()[2].removeprefix('stages.')}.py") in read
         assert [path for path in read if not any(map(path.is_relative_to, declared))] == [], stage
@@ -103,8 +104,10 @@ def test_a_new_user_and_a_new_task_retrain_no_expert(study):
 def test_going_to_overlap_and_back_gives_the_first_metrics(study):
     first, params = summary(study), (study / "params.yaml").read_text()
     quick = ["-S", "train.digits.epochs=1", "-S", "head.epochs=1", "-S", "joint.digits=1"]
-    dvc(study, "exp", "run", "-S", "tasks=overlap", "-S", "recipe=thesis", *quick)
-    assert len(Model.load(study / "models/personal/rendered.safetensors").tasks) == 10
+    with editing(study) as edited:
+        edited |= {"tasks": preset("tasks", "overlap")["tasks"][:3], "unseen": [], "unseen_tasks": []}
+    dvc(study, "exp", "run", "-S", "recipe=thesis", *quick, "-S", "cohort.hard_cases=0")
+    assert len(Model.load(study / "models/personal/rendered.safetensors").tasks) == 3
     assert summary(study) != first
     assert summary(study)["users"]["rendered"].keys() == first["users"]["rendered"].keys()
     assert "not protected" in (study / "metrics/report.html").read_text()

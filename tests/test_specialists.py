@@ -9,7 +9,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from torch import nn
 
 from dua.device.noise import noise_multiplier
-from dua.device.sending import make_upload
+from dua.device.sending import make_upload, task_counts
 from dua.networks.adapters import Adapted, LowRank
 from dua.networks.classifier.runtime import apply, seeded
 from dua.protocol.upload import Privacy, Protection, Upload
@@ -21,8 +21,8 @@ from dua.server.specialists.plan import Verdict, judge, reason_not_to_train
 from dua.server.specialists.record import Specialist
 from dua.server.specialists.selection import selected
 from dua.server.specialists.shares import user_shares
-from dua.server.specialists.tuning import gram_matrices, train_specialist
-from tests.support import TINY_TRAINING, accuracy_on, encoded, examples_of, released_again
+from dua.server.specialists.tuning import gram_matrices, reach_of, train_specialist
+from tests.support import TINY_TRAINING, accuracy_on, encoded, examples_of, photograph, released_again
 
 KEPT = Verdict(kept=True, reason="", gain=0.1)
 NOISE = noise_multiplier(Privacy().epsilon, Privacy().delta)
@@ -128,8 +128,8 @@ def test_specialists_whose_tasks_look_alike_are_dropped(specialised):
         assert selected([first, other], {"t": ("a", "b", "c"), "u": ("d", "e", "f")})[1].verdict.kept == kept
 
 
-def shares_for(counts, seed):
-    noisy = np.rint(np.random.default_rng(seed).normal(counts, NOISE)).astype(np.int64)
+def shares_for(counts, seed, strangers=0):
+    noisy = np.rint(np.random.default_rng(seed).normal([*counts, strangers], NOISE)).astype(np.int64)
     return user_shares(Upload("", {"counts": noisy}, Protection(privacy=Privacy(), noise=NOISE)), len(counts))
 
 
@@ -144,6 +144,27 @@ def test_a_hundred_images_show_a_users_tasks(counts):
     np.testing.assert_allclose(shares.sum(1), 1)
     assert shares.min() > 0
     assert shares[:, np.flatnonzero(counts)].sum(1).mean() > 0.85
+
+
+def test_pictures_of_no_task_weaken_no_task(specialised):
+    device, own = specialised.release.device, specialised.users["angles"]["pile"].inputs
+    pale = np.stack([photograph(seed, (32, 32), tint=(120, 120, 120)) for seed in range(100)])
+    others = device.stem.encode(pale.transpose(0, 3, 1, 2))
+    assert task_counts(device, own, False)[-1] <= 10
+    assert task_counts(device, others, False)[-1] >= 90
+    assert user_shares(make_upload(device, others, Privacy(), 0), 2).tolist() == [0.5, 0.5]
+    shares = shares_for([100, 0, 0, 0], 0, strangers=400)
+    np.testing.assert_allclose(shares, [0.4, 0.2, 0.2, 0.2], atol=0.03)
+
+
+@pytest.mark.parametrize("judged", [3, 200])
+def test_a_tasks_reach_holds_nearly_all_of_its_new_images_however_few_judged_it(judged):
+    random, inside = np.random.default_rng(0), []
+    for _ in range(100):
+        train, held, new = (random.normal(size=(count, 50)).astype(np.float32) for count in (3, judged, 50))
+        reach = reach_of(*(examples_of(part, [0] * len(part), "a") for part in (train, held)))
+        inside.append(np.linalg.norm(new - train.mean(0), axis=1) <= reach)
+    assert 0.95 < np.mean(inside) < 0.995
 
 
 @pytest.mark.parametrize("rule", ["regmean", "sum"])

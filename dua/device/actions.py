@@ -102,10 +102,10 @@ def _disclosure(release: Release, privacy: Privacy) -> str:
     if release.asks == "counts":
         tasks = listing(release.tasks)
         if privacy.epsilon is None:
-            return f"This upload reveals exactly how many of your pictures seem to belong to each task ({tasks})."
+            return f"This upload reveals exactly how many pictures seem to belong to each task ({tasks}), or to none."
         return (
-            f"This upload reveals roughly which tasks your pictures belong to ({tasks}), and about how many each has. "
-            "Noise hides whether any one picture is among them."
+            f"This upload reveals roughly which tasks your pictures belong to ({tasks}), about how many each has, and "
+            "how many belong to none. Noise hides whether any one picture is among them."
         )
     if privacy.epsilon is None:
         return "This upload has no noise. Your pictures can be read back from it."

@@ -56,10 +56,10 @@ def _batches(features: np.ndarray, alone: bool) -> list[np.ndarray]:
 
 
 def task_counts(release: Release, features: np.ndarray, alone: bool) -> np.ndarray:
-    """How many of the images the router gives to each task."""
+    """How many of the images the router gives to each task and, last, to none."""
     assert release.router
-    routes = np.concatenate([release.router.route(batch, release.tasks) for batch in _batches(features, alone)])
-    return np.bincount(routes, minlength=len(release.tasks))
+    places = np.concatenate([release.router.place(batch, release.tasks) for batch in _batches(features, alone)])
+    return np.bincount(places, minlength=len(release.tasks) + 1)
 
 
 def _predicted(ensemble: Ensemble, features: np.ndarray, alone: bool) -> np.ndarray:

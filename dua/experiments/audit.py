@@ -75,7 +75,7 @@ class Audit:
                 [self._evidence(self._upload(images[[i]], i)) for i in progress(range(len(images)), "audit")]
             )
         if self.release.router:
-            return torch.eye(len(self.release.tasks))[self.release.router.route(images.inputs, self.release.tasks)]
+            return torch.eye(len(self.release.tasks) + 1)[self.release.router.place(images.inputs, self.release.tasks)]
         assert self.release.ensemble
         with seeded(self.seed, "signatures"):
             return unit_importance(
@@ -155,7 +155,7 @@ class Audit:
         present, trials = [task for task, images in enumerate(held) if len(images)], []
         for trial, task in zip(range(self.trials), cycle(present)):
             pile = held[task].sample(FAN_IMAGES, rng(self.seed, "tasks", trial))
-            counts = self._upload(pile, "tasks", trial).values["counts"]
+            counts = self._upload(pile, "tasks", trial).values["counts"][:-1]
             trials.append(auc(counts[[task]], np.delete(counts, task)))
         return _with_error(trials) if trials else None
 

@@ -67,7 +67,8 @@ class Release:
         with blaming(path):
             stem, rows = Stem.take(header, arrays, path), sum(map(len, header.tasks.values()))
             ensemble = Ensemble.take(stem, header.tasks, header.experts, arrays) if header.experts else None
-            routing = floats(weight=(rows, stem.backbone_width), bias=(rows,)) if header.asks == "counts" else {}
+            matrix, asked = (rows, stem.backbone_width), header.asks == "counts"
+            routing = floats(weight=matrix, bias=(rows,), means=matrix, reach=(rows,)) if asked else {}
             expect(layout_of(arrays), prefixed("router", routing))
         router = Router(**under("router", arrays)) if routing else None
         return cls(stem, header.tasks, header.asks, header.importance, router, ensemble, header.fingerprint)

@@ -12,6 +12,8 @@ class Router(NamedTuple):
 
     weight: np.ndarray
     bias: np.ndarray
+    means: np.ndarray
+    reach: np.ndarray  # an image further than this from the row's mean is of no task
 
     def best_rows(self, features: np.ndarray) -> np.ndarray:
         """Each image's row with the best score. NaN features get a row too."""
@@ -22,3 +24,10 @@ class Router(NamedTuple):
         """For each image, the position of the task that owns its best row."""
         owners = np.repeat(np.arange(len(tasks)), [len(classes) for classes in tasks.values()])
         return owners[self.best_rows(features)]
+
+    def place(self, features: np.ndarray, tasks: Tasks) -> np.ndarray:
+        """Like `route`, but an image out of its row's reach gets the position after the last task's."""
+        rows = self.best_rows(features)
+        with np.errstate(all="ignore"):
+            near = np.linalg.norm(features - self.means[rows], axis=1) <= self.reach[rows]
+        return np.where(near, self.route(features, tasks), len(tasks))

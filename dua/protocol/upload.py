@@ -45,7 +45,10 @@ class UploadHeader(tensorfile.Header):
 
 @dataclass(frozen=True)
 class Upload:
-    """`values` is empty, or has `counts` by task, or importance: noisy `units`, or each `<expert>/<parameter>`."""
+    """`values` is empty, or has `counts` or importance, which is noisy `units` or each `<expert>/<parameter>`.
+
+    There is a count for each task, and a last one for the images of no task.
+    """
 
     release: str
     values: Arrays

@@ -37,7 +37,7 @@ def read_upload(path: Path | str, release: ServerRelease) -> Upload:
 def _expected(release: ServerRelease, protection: Protection | None) -> tuple[Layout, float]:
     """The tensors of an upload, and their largest value before noise."""
     if rule_of(release).reads == "counts":
-        return {"counts": ((len(release.device.tasks),), "int64")}, _MOST_IMAGES
+        return {"counts": ((len(release.device.tasks) + 1,), "int64")}, _MOST_IMAGES
     if protection:
         return floats(units=(len(release.prior.mean),)), protection.privacy.per_class * len(release.device.classes)
     return state_layout(release.importance), _HUGE * max(float(value.max()) for value in release.importance.values())

@@ -14,7 +14,8 @@ from torch import Tensor
 from dua.base import tensorfile
 from dua.base.examples import Examples
 from dua.base.settings import Count, Positive, Settings, Share, Whole
-from dua.base.tensorfile import Mismatch, blaming, expect, floats, layout_of, prefixed
+from dua.base.tensorfile import Mismatch, blaming, expect, floats, layout_of, prefixed, under
+from dua.networks.classifier.runtime import to_state
 
 IMAGES_PER_RANK = 8  # so that the statistics cannot span, let alone copy, the images
 IMAGES_PER_CLUSTER = 150  # on average
@@ -151,7 +152,7 @@ def load_memory(path: Path, classes: Sequence[str], width: int) -> Memory | None
         if {facts.name for facts in header.gaussians} != set(classes):
             raise Mismatch("its classes are not the experts'")
     gaussians = tuple(
-        Gaussian(**dict(facts) | {name: torch.from_numpy(arrays[f"{index}/{name}"]) for name in _TENSORS})
+        Gaussian(facts.name, facts.images, facts.weight, facts.lesson, **to_state(under(index, arrays)))
         for index, facts in enumerate(header.gaussians)
     )
     return Memory(header.settings, gaussians)

@@ -68,5 +68,6 @@ def _calibration(head: Head, statistics: ClassStatistics, priors: Tensor, owners
 def router_of(specialists: Sequence[Specialist]) -> Router:
     """The frozen backbone's discriminant over every class of every task."""
     tasks = len(specialists)
-    weight, bias = _statistics(specialists, [0.0] * tasks, [1 / tasks] * tasks).discriminant()
-    return Router(weight.numpy(), bias.numpy())
+    statistics = _statistics(specialists, [0.0] * tasks, [1 / tasks] * tasks)
+    reach = torch.cat([torch.full((len(each.frozen.means),), each.reach) for each in specialists])
+    return Router(*(part.numpy() for part in (*statistics.discriminant(), statistics.means, reach)))

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from dua.base.settings import Count, Positive, Settings, Whole
+from dua.base.settings import Amount, Count, Positive, Settings, Whole
 from dua.base.tensorfile import Header
 from dua.protocol.architecture import StemSettings
 
+ANY_DISTANCE = 1e9
 _NOTHING_TO_GAIN = 0.96  # above this accuracy, what is left is mostly wrong labels
 _LEAST_ERRORS = 10  # with fewer to mend, no gain could be told from chance
 _LEAST_GAIN = 0.02  # less is not worth an upload
@@ -45,6 +46,7 @@ class SpecialistHeader(Header):
 
     KIND = "specialist"
     verdict: Verdict
+    reach: Amount = ANY_DISTANCE
 
 
 def specialist_file(position: int) -> str:

@@ -9,7 +9,7 @@ from dua.base.tensorfile import prefixed, under
 from dua.networks.adapters import Change, LowRank
 from dua.networks.classifier.runtime import State, to_arrays, to_state
 from dua.server.specialists.moments import ClassStatistics, Moments
-from dua.server.specialists.plan import SpecialistHeader, Verdict
+from dua.server.specialists.plan import ANY_DISTANCE, SpecialistHeader, Verdict
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Specialist:
     inputs: dict[str, Moments] = field(default_factory=dict)  # each linear layer's Gram matrix; none if switched off
     statistics: dict[str, ClassStatistics] = field(default_factory=dict)  # through the `frozen` and `tuned` backbone
     change: Change = field(default_factory=dict)
+    reach: float = ANY_DISTANCE  # how far from their classes' frozen means the task's images lie
 
     @property
     def frozen(self) -> ClassStatistics:
@@ -40,7 +41,7 @@ class Specialist:
             state |= prefixed(f"change/{layer}", change._asdict())
         for name, (means, covariance) in self.statistics.items():
             state |= prefixed(f"statistics/{name}", {"means": means, **covariance._asdict()})
-        tensorfile.save(path, SpecialistHeader(verdict=self.verdict), to_arrays(state))
+        tensorfile.save(path, SpecialistHeader(verdict=self.verdict, reach=self.reach), to_arrays(state))
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -59,4 +60,5 @@ class Specialist:
                 for name, parts in groups("statistics").items()
             },
             {layer: LowRank(**parts) for layer, parts in groups("change").items()},
+            header.reach,
         )

@@ -14,16 +14,20 @@ def user_shares(upload: Upload | None, tasks: int) -> np.ndarray:
     """Equal shares, unless the counts differ by more than noise and chance would make them.
 
     That test is sum_t (c_t - mean)^2 / (noise^2 + mean) against chi-squared. Counts that noise could have made are then
-    replaced by their mean, and the shares are the counts' proportions.
+    replaced by their mean, and the shares are the counts' proportions. The images of no task are divided equally, since
+    they give no ground to weaken any task.
     """
     equal = np.full(tasks, 1 / tasks)
     if upload is None:
         return equal
-    counts, noise = upload.values["counts"].astype(float), upload.protection.noise if upload.protection else 0
+    counts, strangers = upload.values["counts"][:-1].astype(float), upload.values["counts"][-1]
+    noise = upload.protection.noise if upload.protection else 0
     clear = counts > max(_CLEAR, np.sqrt(2 * np.log(tasks))) * noise
     chance = noise**2 + max(counts.mean(), 0)
     if not clear.any() or not tasks * counts.var() > chance * chdtri(tasks - 1, _FALSE_ALARMS):
         return equal
     if not clear.all():
         counts[~clear] = max(0, counts[~clear].mean() - noise / np.sqrt((~clear).sum()))
+    if strangers > _CLEAR * noise:
+        counts += strangers / tasks
     return (1 - _SPREAD) * counts / counts.sum() + _SPREAD * equal

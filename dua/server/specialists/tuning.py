@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 import torch
+from scipy.special import stdtrit
 from torch import Tensor, nn
 
 from dua.base.errors import log
@@ -20,10 +21,11 @@ from dua.networks.classifier.stem import Stem
 from dua.networks.training import Labelled, Training, fit, labelled
 from dua.server.memory import IMAGES_PER_RANK
 from dua.server.specialists.moments import ClassStatistics, Moments
-from dua.server.specialists.plan import SpecialistTraining, Verdict, judge, reason_not_to_train
+from dua.server.specialists.plan import ANY_DISTANCE, SpecialistTraining, Verdict, judge, reason_not_to_train
 from dua.server.specialists.record import Specialist
 
 _JUDGED_SHARE, _MOST_JUDGED = 0.2, 400  # of a task's images are held out; 400 can show a gain of about 4 points
+_WITHIN_REACH = 0.975  # of a task's own images; each one outside weakens its user's upload
 _STATISTICS_IMAGES, _LEAST_PER_CLASS = 1500, 10
 _GRAM_PIXELS = 1.5e6  # about 8,000 patches, several for each input of the widest layer
 _GRAM_RANK = 128  # merges as well as the whole matrices, at an eighth of their size
@@ -49,9 +51,9 @@ def train_specialist(
         wanted = min(_MOST_JUDGED, _JUDGED_SHARE * len(train)) - len(images["validation"])
         held = train.held_back(max(0, wanted) / len(train), derive(seed, "judged"))
         judged = join([features["validation"], features["train"][held]])
-        frozen = _hits(features["train"][~held], judged)
+        frozen, reach = _hits(features["train"][~held], judged), reach_of(features["train"][~held], judged)
         if verdict := reason_not_to_train(frozen):
-            return Specialist(verdict, inputs, statistics)
+            return Specialist(verdict, inputs, statistics, reach=reach)
 
         length = settings.images_to_see(int((~held).sum()), stem.architecture.size)
         adapted = tune(stem, inputs, train[~held], length, settings, task)
@@ -59,9 +61,10 @@ def train_specialist(
         unseen = [encoded(adapted, part) for part in (images["validation"], train[held])]
         verdict = judge(frozen, _hits(seen, join(unseen)))
         if not verdict.kept:
-            return Specialist(verdict, inputs, statistics)
+            return Specialist(verdict, inputs, statistics, reach=reach)
         statistics["tuned"] = class_statistics(join([seen, unseen[1]]))
-        return Specialist(verdict, gram_matrices(adapted.backbone, probes, adapted), statistics, adapted.change())
+        inputs = gram_matrices(adapted.backbone, probes, adapted)
+        return Specialist(verdict, inputs, statistics, adapted.change(), reach)
 
 
 def tune(
@@ -136,6 +139,18 @@ def encoded(backbone: nn.Module, images: Examples) -> Examples:
 def class_statistics(features: Examples) -> ClassStatistics:
     """With so few factors that they cannot span, let alone copy, the images."""
     return ClassStatistics.of(*labelled(features), len(features.classes), len(features) // IMAGES_PER_RANK)
+
+
+def reach_of(train: Examples, judged: Examples) -> float:
+    """The distance from the nearest class mean that a new image of the task seldom passes.
+
+    It is the prediction bound mean + t * deviation * sqrt(1 + 1 / n) of n held-out images, so a few give a wide one.
+    """
+    if len(judged) < 2:
+        return ANY_DISTANCE
+    means = np.stack([train.inputs[train.labels == label].mean(0) for label in np.unique(train.labels)])
+    distances, count = torch.cdist(torch.from_numpy(judged.inputs), torch.from_numpy(means)).amin(1), len(judged)
+    return float(distances.mean() + stdtrit(count - 1, _WITHIN_REACH) * math.sqrt(1 + 1 / count) * distances.std())
 
 
 def _hits(train: Examples, judged: Examples) -> np.ndarray:
