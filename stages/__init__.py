@@ -3,5 +3,5 @@
 import gc
 
 # Until a stage's imports are done; `run` then exempts what they made from collection. Scanning PyTorch's objects
-# again and again, and once more at exit, would add a fifth to the starter's whole run.
+# again and again, and once more at exit, would add 0.8 s a stage: an eighth of the starter's run.
 gc.disable()

@@ -69,7 +69,7 @@ class Penalty:
 class _Optimiser:
     """PyTorch's fused updates, called as functions.
 
-    Its optimiser classes import a compiler in every process, which would add an eighth to the starter's whole run.
+    Its optimiser classes import a compiler, at 2.2 s in each stage that trains: an eighth of the starter's run.
     """
 
     def __init__(self, parameters: list[Tensor], settings: Training) -> None:
