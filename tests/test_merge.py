@@ -31,9 +31,11 @@ def test_against_a_loop_in_float64(experts, seed):
 
 
 def test_federated_averaging_covers_buffers_and_keeps_counters_whole():
-    states = [{"mean": torch.tensor([value]), "count": torch.tensor(count)} for value, count in ((0.0, 3), (4.0, 8))]
+    states = [
+        {"running_mean": torch.tensor([value]), "count": torch.tensor(count)} for value, count in ((0.0, 3), (4.0, 8))
+    ]
     merged = weighted_mean(zip(states, (3.0, 1.0), strict=True))
-    assert (merged["mean"].item(), merged["count"].item(), merged["count"].dtype) == (1, 8, torch.int64)
+    assert (merged["running_mean"].item(), merged["count"].item(), merged["count"].dtype) == (1, 8, torch.int64)
 
 
 def test_merged_variances_are_the_mean_of_the_experts_whatever_the_importance():
