@@ -162,7 +162,7 @@ def test_a_tasks_reach_holds_nearly_all_of_its_new_images_however_few_judged_it(
     random, inside = np.random.default_rng(0), []
     for _ in range(100):
         train, held, new = (random.normal(size=(count, 50)).astype(np.float32) for count in (3, judged, 50))
-        reach = reach_of(*(examples_of(part, [0] * len(part), "a") for part in (train, held)))
+        reach = reach_of(torch.from_numpy(train.mean(0, keepdims=True)), examples_of(held, [0] * len(held), "a"))
         inside.append(np.linalg.norm(new - train.mean(0), axis=1) <= reach)
     assert 0.95 < np.mean(inside) < 0.995
 

@@ -17,6 +17,7 @@ from dua.networks.classifier.model import Model
 from dua.networks.classifier.runtime import State
 from dua.networks.classifier.stem import Stem
 from dua.networks.importance import weight_importance
+from dua.protocol.router import Router
 from dua.server.personalise import Server
 from dua.server.rules import by_importance
 from dua.server.specialists.assembly import assemble, router_of
@@ -63,6 +64,10 @@ class Comparison:
         return models
 
     @cached_property
+    def _router(self) -> Router:
+        return router_of(self.server.release.specialists)
+
+    @cached_property
     def _encoders(self) -> list[_Remembering]:
         return [_Remembering(model.stem) for model in (*self._alone, self.joint)]
 
@@ -83,7 +88,7 @@ class Comparison:
             merged = self._thesis_merge(pixels["pile"][:_MAS_IMAGES], features["pile"])
             yield Step(step="the thesis's MAS merge", task_unknown=_on_pixels(merged, score))
 
-        routes = router_of(release.specialists).route(frozen.inputs, tasks)
+        routes = self._router.route(frozen.inputs, tasks)
         has_class = np.array([[name in classes for classes in tasks.values()] for name in score.classes])[score.labels]
         own_task = np.where(has_class[np.arange(len(score)), routes], routes, has_class.argmax(1))
         yield Step(
@@ -124,7 +129,7 @@ class Comparison:
                 importance = {name: omega[f"1.{name}.weight"] for name in layers}
                 yield _dense(specialist) or {name: torch.zeros_like(v) for name, v in importance.items()}, importance
 
-        routes = router_of(release.specialists).route(frozen_pile.inputs, release.device.tasks)
+        routes = self._router.route(frozen_pile.inputs, release.device.tasks)
         shares = np.bincount(routes, minlength=len(release.specialists)) + 1.0
         return assemble(release.device, release.specialists, weighted_mean(weighted()), shares / shares.sum())
 

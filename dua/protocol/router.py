@@ -22,12 +22,15 @@ class Router(NamedTuple):
 
     def route(self, features: np.ndarray, tasks: Tasks) -> np.ndarray:
         """For each image, the position of the task that owns its best row."""
-        owners = np.repeat(np.arange(len(tasks)), [len(classes) for classes in tasks.values()])
-        return owners[self.best_rows(features)]
+        return _owners(tasks)[self.best_rows(features)]
 
     def place(self, features: np.ndarray, tasks: Tasks) -> np.ndarray:
         """Like `route`, but an image out of its row's reach gets the position after the last task's."""
         rows = self.best_rows(features)
         with np.errstate(all="ignore"):
             near = np.linalg.norm(features - self.means[rows], axis=1) <= self.reach[rows]
-        return np.where(near, self.route(features, tasks), len(tasks))
+        return np.where(near, _owners(tasks)[rows], len(tasks))
+
+
+def _owners(tasks: Tasks) -> np.ndarray:
+    return np.repeat(np.arange(len(tasks)), [len(classes) for classes in tasks.values()])

@@ -51,7 +51,8 @@ def train_specialist(
         wanted = min(_MOST_JUDGED, _JUDGED_SHARE * len(train)) - len(images["validation"])
         held = train.held_back(max(0, wanted) / len(train), derive(seed, "judged"))
         judged = join([features["validation"], features["train"][held]])
-        frozen, reach = _hits(features["train"][~held], judged), reach_of(features["train"][~held], judged)
+        fitted = class_statistics(features["train"][~held])
+        frozen, reach = _hits(fitted, judged), reach_of(fitted.means, judged)
         if verdict := reason_not_to_train(frozen):
             return Specialist(verdict, inputs, statistics, reach=reach)
 
@@ -59,7 +60,7 @@ def train_specialist(
         adapted = tune(stem, inputs, train[~held], length, settings, task)
         seen = encoded(adapted, sample_by_class(train[~held], random))
         unseen = [encoded(adapted, part) for part in (images["validation"], train[held])]
-        verdict = judge(frozen, _hits(seen, join(unseen)))
+        verdict = judge(frozen, _hits(class_statistics(seen), join(unseen)))
         if not verdict.kept:
             return Specialist(verdict, inputs, statistics, reach=reach)
         statistics["tuned"] = class_statistics(join([seen, unseen[1]]))
@@ -141,17 +142,16 @@ def class_statistics(features: Examples) -> ClassStatistics:
     return ClassStatistics.of(*labelled(features), len(features.classes), len(features) // IMAGES_PER_RANK)
 
 
-def reach_of(train: Examples, judged: Examples) -> float:
+def reach_of(means: Tensor, judged: Examples) -> float:
     """The distance from the nearest class mean that a new image of the task seldom passes.
 
     It is the prediction bound mean + t * deviation * sqrt(1 + 1 / n) of n held-out images, so a few give a wide one.
     """
     if len(judged) < 2:
         return ANY_DISTANCE
-    means = np.stack([train.inputs[train.labels == label].mean(0) for label in np.unique(train.labels)])
-    distances, count = torch.cdist(torch.from_numpy(judged.inputs), torch.from_numpy(means)).amin(1), len(judged)
+    distances, count = torch.cdist(torch.from_numpy(judged.inputs), means).amin(1), len(judged)
     return float(distances.mean() + stdtrit(count - 1, _WITHIN_REACH) * math.sqrt(1 + 1 / count) * distances.std())
 
 
-def _hits(train: Examples, judged: Examples) -> np.ndarray:
-    return class_statistics(train).classify(torch.from_numpy(judged.inputs)).numpy() == judged.labels
+def _hits(statistics: ClassStatistics, judged: Examples) -> np.ndarray:
+    return statistics.classify(torch.from_numpy(judged.inputs)).numpy() == judged.labels
