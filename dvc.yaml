@@ -55,7 +55,7 @@ stages:
       params: [seed, features.distortions]
       deps: ["data/split/tasks/${item.name}.safetensors", models/experts/stem.safetensors, data/versions/networks.json,
         stages/features.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/protocol/model_file.py,
-        dua/networks/classifier, dua/server/distortions.py]
+        dua/protocol/personal.py, dua/networks/classifier, dua/server/distortions.py]
       outs: ["data/features/${item.name}.safetensors"]
 
   user_features:
@@ -64,7 +64,7 @@ stages:
       cmd: python -m stages.user_features ${item}
       deps: ["data/split/sets/${item}.safetensors", models/experts/stem.safetensors, data/versions/networks.json,
         stages/user_features.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/protocol/model_file.py,
-        dua/networks/classifier]
+        dua/protocol/personal.py, dua/networks/classifier]
       outs: ["data/set_features/${item}.safetensors"]
 
   unseen_features:
@@ -83,7 +83,7 @@ stages:
       deps: ["data/features/${item.name}.safetensors", "models/experts/${item.after}.safetensors",
         "data/statistics/${item.after}.safetensors", data/versions/networks.json,
         stages/train.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/protocol/model_file.py,
-        dua/networks/classifier, dua/networks/training.py, dua/server/experts.py, dua/server/memory.py]
+        dua/protocol/personal.py, dua/networks/classifier, dua/networks/training.py, dua/server/experts.py, dua/server/memory.py]
       outs: ["models/experts/${item.name}.safetensors", "data/statistics/${item.name}.safetensors",
         "metrics/details/training/${item.name}.json"]
 
@@ -95,7 +95,7 @@ stages:
       deps: ["data/split/tasks/${item.name}.safetensors", "data/features/${item.name}.safetensors",
         models/experts/stem.safetensors, "${earlier}", data/versions/networks.json,
         stages/specialist.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/protocol/model_file.py,
-        dua/networks/classifier, dua/networks/training.py, dua/networks/adapters.py, dua/server/memory.py,
+        dua/protocol/personal.py, dua/networks/classifier, dua/networks/training.py, dua/networks/adapters.py, dua/server/memory.py,
         dua/server/specialists/moments.py, dua/server/specialists/plan.py, dua/server/specialists/record.py,
         dua/server/specialists/tuning.py]
       outs: ["data/specialists/${item.name}.safetensors"]
@@ -147,8 +147,8 @@ stages:
       params: [seed, adapt.method]
       deps: ["models/personal/${item}.safetensors", "data/split/sets/${item}.safetensors",
         "data/set_features/${item}.safetensors", data/versions/networks.json,
-        stages/adapt.py, dua/base, dua/pipeline, dua/protocol, dua/networks, dua/device/adaptation,
-        dua/experiments/views.py]
+        stages/adapt.py, dua/base, dua/pipeline, dua/protocol, dua/networks, dua/images, dua/device/adaptation,
+        dua/device/learning, dua/device/observing.py, dua/device/teaching.py, dua/experiments/views.py]
       outs: ["models/adapted/${item}.safetensors"]
 
   evaluate_user:
@@ -179,7 +179,7 @@ stages:
     deps: [data/split/tasks, data/features, data/specialists, models/experts/stem.safetensors,
       data/versions/networks.json,
       stages/joint.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/protocol/model_file.py,
-      dua/networks/classifier, dua/networks/training.py, dua/networks/adapters.py, dua/server/experts.py,
+      dua/protocol/personal.py, dua/networks/classifier, dua/networks/training.py, dua/networks/adapters.py, dua/server/experts.py,
       dua/server/memory.py, dua/server/specialists/moments.py, dua/server/specialists/plan.py,
       dua/server/specialists/record.py, dua/server/specialists/tuning.py, dua/data/tasks.py,
       dua/experiments/baselines/pooled.py, dua/experiments/baselines/joint_specialist.py]
@@ -214,7 +214,7 @@ stages:
       params: [seed, tasks, users, "train.${data.kind}", privacy, adapt.method, baselines.federation]
       deps: [models/release/device, models/experts/stem.safetensors, models/joint.safetensors, models/adapted,
         data/features, data/split/sets, data/set_features, data/versions/networks.json,
-        stages/baseline.py, dua/base, dua/pipeline, dua/protocol, dua/networks, dua/device, dua/data/tasks.py,
+        stages/baseline.py, dua/base, dua/pipeline, dua/protocol, dua/networks, dua/images, dua/device, dua/data/tasks.py,
         dua/server/executor.py, dua/server/experts.py, dua/server/memory.py, dua/experiments/baselines,
         dua/experiments/counting.py, dua/experiments/results.py, dua/experiments/scores.py, dua/experiments/views.py]
       outs: ["metrics/details/baselines/${item}.json"]

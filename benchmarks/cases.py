@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from dua import api
 from dua.base.examples import Examples, load_parts, union
-from dua.device.actions import encode_files
+from dua.device.piles import encode_files
 from dua.device.sending import make_upload
 from dua.experiments.analyses import analyse
 from dua.experiments.baselines.federated import Federation, train_federated
@@ -97,8 +97,8 @@ def heads_and_tables(ours: bool, images: int) -> Work:
 
     def cached() -> None:
         rehearsal = Rehearsal((inputs, labels), (inputs[held], labels[held]), replayed=False)
-        model, heads = retrain_head(merged, release, rehearsal, settings, 0, every=True)
-        analyse(api.Server(server), None, model, heads, model, examples, ["37", "479"], 0)
+        model, heads = retrain_head(merged, api.Server.of(server, settings).release, rehearsal, every=True)
+        analyse(api.Server(server), None, model, heads, model, examples, ["37", "479"], 0, {})
 
     @torch.no_grad()
     def table(trunk: nn.Module, head: nn.Module, pixels: Tensor) -> Tensor:

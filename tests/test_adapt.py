@@ -4,27 +4,20 @@ import torch
 
 from dua.base.errors import DuaError
 from dua.device.adaptation import adapt_model
-from dua.device.adaptation.unlabeled import class_frequencies
+from dua.device.observing import judge, probabilities
 from dua.experiments.cohort import Simulation, hard_cases, simulate, strange_pixels, writers
 from dua.experiments.counting import accuracy
-from dua.experiments.scores import class_scores
-from dua.networks.classifier.heads import Head
-from dua.networks.classifier.model import Calibration, Model
+from dua.experiments.scores import class_scores, task_unknown
 from dua.networks.classifier.runtime import snapshot
 from dua.protocol.upload import Privacy
-from tests.support import examples_of, timm_model
+from tests.support import accuracy_on, examples_of, photograph, timm_model
+
+BLANK = np.full((1, 1, 32, 32), 255, np.uint8)
 
 
 @pytest.fixture(scope="module")
 def model(default):
     return default.server.personalise(None)
-
-
-def test_em_finds_the_frequencies_of_overlapping_classes():
-    random = np.random.default_rng(0)
-    points = random.normal(random.choice([0, 1.5, 3], 20_000, p=[0.7, 0.2, 0.1]))
-    scores = torch.tensor(-((points[:, None] - np.array([0, 1.5, 3])) ** 2) / 2).log_softmax(1)
-    np.testing.assert_allclose(class_frequencies(scores), [0.7, 0.2, 0.1], atol=0.03)
 
 
 def test_a_new_style_gains(default, model):
@@ -43,14 +36,46 @@ def test_no_hard_case_loses(default, model, user):
         assert row.adapted >= row.personal - max(0.005, 1.01 / row.scored), row
 
 
-def test_blank_pages_change_nothing(model):
-    assert adapt_model(model, model.stem.encode(np.zeros((300, 1, 32, 32), np.uint8))).correction is None
+def test_blank_pages_change_nothing(default, model):
+    adapted, score = adapt_model(model, model.stem.encode(BLANK.repeat(300, 0))), default.users["mnist"]["score"]
+    assert (class_scores(adapted, score).argmax(1) == class_scores(model, score).argmax(1)).all()
+    assert probabilities(judge(adapted, model.stem.encode(BLANK))).max() < 0.01
 
 
-def test_adapting_twice_is_adapting_once(default, model):
+def test_adapting_twice_is_adapting_once_whatever_the_order_and_the_copies(default, model):
     pile = default.users["optdigits"]["pile"].inputs
     once = adapt_model(model, pile)
-    torch.testing.assert_close(adapt_model(once, pile).correction, once.correction)
+    np.testing.assert_equal(adapt_model(once, np.vstack([pile[::-1], pile[:9]])).arrays(), once.arrays())
+
+
+@pytest.mark.parametrize("digit", [1, 8])
+def test_a_pile_of_one_digit_leaves_the_others_readable(default, model, digit):
+    pile, score = default.users["optdigits"].values()
+    adapted = adapt_model(model, pile.inputs[pile.labels == digit])
+    assert adapted.personal.facts.taste == 1
+    assert task_unknown(adapted, score) > task_unknown(model, score) - 0.03
+
+
+def test_confidence_is_the_chance_of_being_right_and_low_for_what_is_no_digit(default, model):
+    pile, score = default.users["optdigits"].values()
+    photographs = np.stack([np.asarray(photograph(seed, (32, 32)).convert("L"))[None] for seed in range(100)])
+    strangers = model.stem.encode(np.vstack([photographs, strange_pixels((1, 32, 32), 100, 0)]))
+    for each in (model, adapt_model(model, pile), adapt_model(model, strangers)):
+        assert np.mean(probabilities(judge(each, strangers)).max(1) > 0.5) <= 0.05
+        assert probabilities(judge(each, score.inputs)).max(1).mean() == pytest.approx(
+            task_unknown(each, score), abs=0.1
+        )
+
+
+def test_a_merge_of_specialists_is_no_surer_than_it_is_right(specialised):
+    generic, images = specialised.server.personalise(), specialised.pixels["angles"]["score"]
+    confidence = probabilities(judge(generic, generic.stem.encode(images.inputs))).max(1).mean()
+    assert confidence < accuracy_on(generic, images) + 0.08
+
+
+def test_the_thesiss_model_is_left_as_it_is(thesis):
+    model = thesis.server.personalise()
+    assert adapt_model(model, thesis.users["rendered"]["pile"]) is model
 
 
 def test_each_writer_is_a_user_scored_apart_from_their_pile():
@@ -79,14 +104,3 @@ def test_adabn_changes_batch_norm_alone(method):
 def test_adabn_is_refused_without_batch_norm(default, model):
     with pytest.raises(DuaError, match="needs batch norm"):
         adapt_model(model, default.users["mnist"]["pile"], "adabn")
-
-
-def test_a_style_that_fools_the_model_is_undone_and_not_taken_for_a_favourite_class():
-    random, centroids, labels = np.random.default_rng(0), torch.eye(10), np.arange(2000) % 10
-    calibration = Calibration(torch.tensor(5.0), centroids, confidence=torch.tensor(0.9), likeness=torch.tensor(0.8))
-    head = Head.linear(centroids, torch.zeros(10))
-    model = Model(None, torch.nn.Sequential(torch.nn.Identity()), head, tuple("0123456789"), {}, calibration)
-    styled = (0.5 * centroids[labels] + 0.45 * centroids[0]).numpy() + random.normal(0, 0.15, (2000, 10))
-    images = examples_of(styled.astype(np.float32), labels, model.classes)
-    before, after = (accuracy(class_scores(m, images), labels) for m in (model, adapt_model(model, images[:150])))
-    assert after > before + 0.1

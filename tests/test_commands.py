@@ -188,7 +188,8 @@ def test_the_python_api_and_onnx_agree_with_the_command(default, dua, scans, tmp
     upload = api.importance(api.Release.load(default.folder), scans)
     model = api.Server.of(api.ServerRelease.load(default.folder)).personalise(upload)
     model = api.adapt(model, write_digits(tmp_path / "fours", {4: "4"}, 30, "test"))
-    assert model.correction
+    model = api.teach(model, write_digits(tmp_path / "lessons", {7: "7", 9: "nine"}, 3))
+    assert model.personal.facts.taste
     model.save(tmp_path / "model")
     predictions = list(api.predict(model, scans))
     rows = list(csv.DictReader(io.StringIO(dua("predict", tmp_path / "model", scans).out)))
@@ -199,7 +200,7 @@ def test_the_python_api_and_onnx_agree_with_the_command(default, dua, scans, tmp
     pixels = np.stack([api.read_image(p.path, model.stem.architecture.preprocessing) for p in predictions])
     confidences = session.run(None, {"pixels": pixels})[0].max(1)
     np.testing.assert_allclose(confidences, [prediction.confidence for prediction in predictions], atol=1e-3)
-    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == list(model.classes)
+    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == [*model.classes, "nine"]
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw
 from dua.base.errors import DuaError
 from dua.data.corruptions import CORRUPTIONS, corrupt
 from dua.data.users import CORRUPTION_NAMES
-from dua.device.actions import predict
+from dua.device.predicting import predict
 from dua.device.spreadsheet import print_csv
 from dua.experiments.tables import write_csv
 from dua.images.decode import MAX_BYTES

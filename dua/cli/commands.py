@@ -2,20 +2,15 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from dua.cli import device
+from dua.cli.options import ModelFile, output_option
+
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
-Images = Annotated[list[Path], Argument(metavar="IMAGES...", help="Image files, and folders to search.")]
-
-
-def _output(what: str) -> Any:
-    """Commands take it as text, since `Path` would drop the trailing slash that marks a folder."""
-    return Option("--output", "-o", metavar="PATH", help=f"{what} A path that ends with / is a folder.")
 
 
 def _say(text: object) -> None:
@@ -34,6 +29,8 @@ def _overview() -> None:
       dua importance models/release my_photos -o upload.safetensors      (device)
       dua merge models/release upload.safetensors -o model.safetensors   (server)
       dua adapt model.safetensors my_photos -o mine.safetensors          (device)
+      dua ask mine.safetensors my_photos > labels.csv                    (device)
+      dua teach mine.safetensors labels.csv -o mine.safetensors          (device)
       dua predict mine.safetensors new_photos                            (device)
     """
 
@@ -63,41 +60,9 @@ def init(
 
 
 @app.command()
-def importance(
-    release: Annotated[Path, Argument(metavar="RELEASE", help="A release, or only its device folder.")],
-    images: Images,
-    output: Annotated[str, _output("The upload to write.")],
-    epsilon: Annotated[float | None, Option(help="Privacy spent on this upload, per image. Less is safer.")] = None,
-    delta: Annotated[float | None, Option(help="The guarantee's delta.")] = None,
-    per_class: Annotated[int | None, Option(help="For a thesis release: images used per predicted class.")] = None,
-    unprotected: Annotated[bool, Option("--unprotected", help="Send exact values, with no noise.")] = False,
-    budget: Annotated[float | None, Option(help="Epsilon allowed for all uploads together.")] = None,
-    record: Annotated[Path | None, Option(metavar="FILE", help="Where the privacy spent is kept.")] = None,
-) -> None:
-    """On the device: make a private upload from unlabeled images.
-
-    \b
-    Example:
-      dua importance release/device my_photos -o upload.safetensors
-    """
-    from dua.protocol.upload import Privacy
-
-    given = {"epsilon": epsilon, "delta": delta, "per_class": per_class}
-    privacy = Privacy.model_validate(
-        {key: value for key, value in given.items() if value is not None} | ({"epsilon": None} if unprotected else {})
-    )
-    from dua.device import actions
-    from dua.device.budget import DEFAULT_BUDGET, Budget
-    from dua.networks.release import Release
-
-    limit = budget if budget is not None else float("inf") if unprotected else DEFAULT_BUDGET
-    actions.importance(Release.load(release), images, privacy, Budget(limit, record), output)
-
-
-@app.command()
 def merge(
     release: Annotated[Path, Argument(metavar="RELEASE", help="A whole release.")],
-    output: Annotated[str, _output("The model to write; for several uploads, a folder.")],
+    output: Annotated[str, output_option("The model to write; for several uploads, a folder.")],
     uploads: Annotated[list[Path] | None, Argument(metavar="[UPLOAD...]", help="Uploads, and folders of them.")] = None,
     head: Annotated[str | None, Option(metavar="1-6|best", help="Head configuration, if not the release's.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to do the work.")] = None,
@@ -118,48 +83,12 @@ def merge(
         sys.exit(1)
 
 
-@app.command()
-def adapt(
-    model: ModelFile,
-    images: Images,
-    output: Annotated[str, _output("The model to write.")],
-    method: Annotated[str, Option(metavar="NAME", help="An unknown name lists the known ones.")] = "unlabeled",
-) -> None:
-    """On the device: adapt a model to your class frequencies and style.
-
-    \b
-    Example:
-      dua adapt model.safetensors my_photos -o mine.safetensors
-    """
-    from dua.base.tensorfile import check_replaceable
-    from dua.base.writing import destination
-    from dua.device import actions
-    from dua.networks.classifier.model import Model
-    from dua.protocol.model_file import ModelHeader
-
-    path = destination(output, model.name)
-    check_replaceable(path, ModelHeader)
-    actions.adapt(Model.load(model), images, method).save(path)
+for _command in (device.importance, device.adapt, device.ask, device.teach, device.evaluate, device.predict):
+    app.command()(_command)
 
 
 @app.command()
-def predict(model: ModelFile, images: Images) -> None:
-    """On the device: print path,label,confidence as CSV.
-
-    \b
-    Example:
-      dua predict mine.safetensors new_photos > labels.csv
-    """
-    from dua.device import actions
-    from dua.device.spreadsheet import print_csv
-    from dua.networks.classifier.model import Model
-
-    sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
-    print_csv(actions.Prediction._fields, actions.predict(Model.load(model), images), sys.stdout)
-
-
-@app.command()
-def export(model: ModelFile, output: Annotated[str, _output("The .onnx file to write.")]) -> None:
+def export(model: ModelFile, output: Annotated[str, output_option("The .onnx file to write.")]) -> None:
     """Write a model as ONNX, checked against onnxruntime.
 
     \b
@@ -180,7 +109,7 @@ def export(model: ModelFile, output: Annotated[str, _output("The .onnx file to w
 
 @app.command()
 def scrape(
-    output: Annotated[str, _output("The manifest to write, or to resume.")],
+    output: Annotated[str, output_option("The manifest to write, or to resume.")],
     contact: Annotated[str, Option(envvar="DUA_CONTACT", help="Your e-mail or web address, for Wikimedia.")],
     category: Annotated[list[str] | None, Option(help="Repeat for each.  [default: MIT-67's]")] = None,
     per_category: Annotated[int, Option(min=1, help="Photographs to collect for each.")] = 30,

@@ -1,142 +1,95 @@
-"""What a device does with its image files: upload, adapt and predict."""
+"""How a device learns its user from pictures: adapt, ask and teach."""
 
-import hashlib
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from dua.base.errors import DuaError, listing, log, one_line
 from dua.base.examples import Examples
-from dua.base.tensorfile import check_replaceable
-from dua.base.writing import destination, replacing
+from dua.device import sentences
 from dua.device.adaptation import adapt_model, method_named
-from dua.device.budget import Budget
-from dua.device.sending import make_upload
-from dua.images.reading import read_batches
-from dua.images.walking import find_classes
+from dua.device.adaptation.unlabeled import sample
+from dua.device.learning.asking import most_helpful
+from dua.device.observing import judge, reference_of, seen
+from dua.device.piles import labelled_batches, read_pile
+from dua.device.predicting import Prediction, rankings
+from dua.device.teaching import check_room, stating, teach_again, teach_model
+from dua.images.copies import to_copy
+from dua.images.labels import class_named
+from dua.images.sources import Images
 from dua.networks.classifier.model import Model
-from dua.networks.classifier.stem import Stem
-from dua.networks.release import Release
-from dua.protocol.upload import UPLOAD_NAME, Privacy, Upload, UploadHeader
 
-Images = Path | str | Iterable[Path | str]  # files and folders
+_ASKED_PER_CLASS, _MOST_ASKED = 3, 30  # about what a person will label at one sitting
 
 
-class Prediction(NamedTuple):
-    """An image's likeliest class, and that class's probability."""
+def adapt(model: Model, images: Images | None = None, method: str = "unlabeled", classes: Iterable[str] = ()) -> Model:
+    """The model adapted to these pictures, for a user who has only `classes` if any are given.
 
-    path: Path
-    label: str
-    confidence: float
-
-
-def _paths(images: Images) -> list[Path]:
-    return [Path(images)] if isinstance(images, Path | str) else [Path(path) for path in images]
-
-
-def encode_files(stem: Stem, images: Images) -> Iterator[tuple[list[Path], np.ndarray]]:
-    """The readable files and their features, a batch at a time."""
-    for paths, pixels in read_batches(_paths(images), stem.architecture.preprocessing):
-        yield paths, stem.encode(pixels)
-
-
-def _pile(stem: Stem, images: Images, alone: bool = False) -> np.ndarray:
-    """Copies of one photograph count once: the guarantee is for each image, and a copy would get round it."""
-    distinct: dict[bytes, np.ndarray] = {}
-    for _, pixels in read_batches(_paths(images), stem.architecture.preprocessing):
-        features = [stem.encode(image[None].copy())[0] for image in pixels] if alone else stem.encode(pixels)
-        distinct.update(zip((hashlib.sha256(image.tobytes()).digest() for image in pixels), features, strict=True))
-    return np.stack(list(distinct.values()))
-
-
-def importance(
-    release: Release,
-    images: Images,
-    privacy: Privacy | None = None,
-    budget: Budget | None = None,
-    output: Path | str | None = None,
-) -> Upload:
-    """The upload for these unlabeled images, under fresh noise, charged to the device's budget.
-
-    Given an `output`, it is written there, and the charge is made only once that is known to work.
+    Both replace those of an earlier call. A method that needs labels takes a folder of classes or a CSV file.
     """
-    privacy, budget = privacy or Privacy(), budget or Budget()
-    path = None if output is None else destination(output, UPLOAD_NAME)
-    if path:
-        check_replaceable(path, UploadHeader)
-        if path.resolve() == budget.path.resolve():
-            raise DuaError(f"{path} is the privacy record; choose another name for the upload")
-
-    if release.asks == "nothing":
-        next(read_batches(_paths(images), release.stem.architecture.preprocessing))  # a wrong path is still an error
-        upload = make_upload(release, np.empty(0), privacy)
-        if path:
-            upload.save(path)
-        log.info(
-            "This release has no specialists to choose from, so no upload could improve your model. "
-            "This one holds nothing about your images, and spent no privacy budget."
-        )
-        return upload
-
-    budget.check(privacy, release.fingerprint)
-    upload = make_upload(release, _pile(release.stem, images, alone=True), privacy)
-    if path:
-        content = upload.to_bytes()
-        with replacing(path) as partial, partial.open("wb") as file:
-            file.write(bytes(len(content)))  # claims the room, and reveals nothing if the charge fails
-            file.flush()
-            spent = budget.spend(privacy, release.fingerprint)
-            file.seek(0)
-            file.write(content)
-    else:
-        spent = budget.spend(privacy, release.fingerprint)
-    log.info("%s", one_line(_disclosure(release, privacy)))
-    cost = "an unlimited amount of privacy" if privacy.epsilon is None else f"epsilon {privacy.epsilon:g}"
-    log.info("It spent %s. Privacy spent so far: epsilon %.2f of %g.", cost, spent, budget.limit)
-    return upload
-
-
-def _disclosure(release: Release, privacy: Privacy) -> str:
-    if release.asks == "counts":
-        tasks = listing(release.tasks)
-        if privacy.epsilon is None:
-            return f"This upload reveals exactly how many pictures seem to belong to each task ({tasks}), or to none."
-        return (
-            f"This upload reveals roughly which tasks your pictures belong to ({tasks}), about how many each has, and "
-            "how many belong to none. Noise hides whether any one picture is among them."
-        )
-    if privacy.epsilon is None:
-        return "This upload has no noise. Your pictures can be read back from it."
-    return (
-        "This upload reveals faintly which classes your pictures belong to. "
-        "Noise hides whether any one picture is among them."
-    )
-
-
-def adapt(model: Model, images: Images, method: str = "unlabeled") -> Model:
-    """The model adapted to these images. A method that needs labels takes them from one subfolder per class."""
-    pile = _labelled_pile(model, _paths(images)) if method_named(method).needs_labels else _pile(model.stem, images)
-    adapted = adapt_model(model, pile, method)
-    if adapted.correction is None and adapted.trunk is model.trunk:
-        why = "these images give no safe ground to change it" if model.calibration else "it has no retrained head"
-        log.info("the model stays as it is: %s", why)
+    needs_labels, stated = method_named(method).needs_labels, list(_stated(classes, model.labels))
+    if images is None and not stated:
+        raise DuaError("give pictures to adapt to, or the classes that you have")
+    adapted = stating(model, stated)
+    if images is not None:
+        pile = _labelled_pile(model, images) if needs_labels else read_pile(model.stem, images).features
+        adapted = stating(adapt_model(adapted, pile, method), stated)
+    log.info("%s", one_line(sentences.of_adapting(model, adapted, method if images is not None else None)))
     return adapted
 
 
-def _labelled_pile(model: Model, folders: list[Path]) -> Examples:
-    label_of = {path: name for folder in folders for name, paths in find_classes(folder).items() for path in paths}
-    if unknown := set(label_of.values()) - set(model.classes):
-        raise DuaError(f"the model has no class {listing(sorted(unknown))}; it has {listing(model.classes)}")
-    paths, features = zip(*encode_files(model.stem, label_of), strict=True)
-    labels = np.array([model.classes.index(label_of[path]) for batch in paths for path in batch])
-    return Examples(np.concatenate(features), labels, np.arange(len(labels)), np.full(len(labels), -1), model.classes)
+def _stated(given: Iterable[str], classes: Sequence[str]) -> Iterator[str]:
+    """A text may list several classes between commas, unless it is a class's very name."""
+    for text in [given] if isinstance(given, str) else map(str, given):
+        names = [text] if text in classes else [name.strip() for name in text.split(",") if name.strip()] or [text]
+        yield from (class_named(name, classes) for name in names)
 
 
-def predict(model: Model, images: Images) -> Iterator[Prediction]:
-    """One choice among all classes for each readable image."""
-    for paths, features in encode_files(model.stem, images):
-        confidences, labels = model.scores(model.hidden(features)).softmax(1).max(1)
-        for path, label, confidence in zip(paths, labels.tolist(), confidences.tolist(), strict=True):
-            yield Prediction(path, model.classes[label], confidence)
+def _labelled_pile(model: Model, labelled: Images) -> Examples:
+    names, features = list[str](), []
+    for labels, pixels in labelled_batches(model.stem, labelled, None, model.classes):
+        if unknown := set(labels) - set(model.classes):
+            raise DuaError(f"the model has no class {listing(sorted(unknown))}; it has {listing(model.classes)}")
+        names += labels
+        features.append(model.stem.encode(pixels))
+    positions, count = np.array(list(map(model.classes.index, names))), len(names)
+    return Examples(np.concatenate(features), positions, np.arange(count), np.full(count, -1), model.classes)
+
+
+def teach(
+    model: Model, labelled: Images | None = None, labels: Iterable[object] | None = None, earlier: Model | None = None
+) -> Model:
+    """The model with more lessons: a folder of classes or a CSV file, or pictures and their `labels`.
+
+    It also takes over what the model `earlier` was taught, for which the original pictures are not needed.
+    """
+    if labelled is None and not (earlier and earlier.personal and len(earlier.personal.lessons.labels)):
+        raise DuaError("give labelled pictures, or an earlier model that was taught some")
+    reference_of(model)  # refuses a model that cannot learn, before any picture is read
+    taught = teach_again(model, earlier) if earlier else model
+    if labelled is not None:
+        names, features, copies = list[str](), [], list[bytes]()
+        for batch, pixels in labelled_batches(model.stem, labelled, labels, taught.labels):
+            names += batch
+            check_room(len(names))
+            features.append(model.stem.encode(pixels))
+            copies += map(to_copy, pixels)
+        taught = teach_model(taught, np.concatenate(features), names, copies)
+    log.info("%s", one_line(sentences.of_teaching(model, taught)))
+    return taught
+
+
+def ask(model: Model, images: Images, count: int | None = None) -> list[Prediction]:
+    """The pictures whose labels would help most, the most helpful first, each with the model's guess."""
+    if count is not None and count < 1:
+        raise DuaError(f"`count` must be at least 1, not {count}")
+    places, features = read_pile(model.stem, images)
+    sampled = np.array(sample(features))
+    points = seen(model, features[sampled]).points
+    taught = model.personal.lessons.points if model.personal else points[:0]
+    count = count or min(_MOST_ASKED, _ASKED_PER_CLASS * len(model.labels))
+    chosen = sampled[most_helpful(points, judge(model, features[sampled]).scores, taught, count)]
+    if not len(chosen):
+        log.info("The model has been taught all of these pictures.")
+    ranked = rankings(model, [places[index] for index in chosen], features[chosen], 1)
+    return [Prediction(path, *top[0]) for path, top in ranked]

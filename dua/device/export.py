@@ -13,7 +13,9 @@ from torch import Tensor, nn
 from dua.base.errors import DuaError
 from dua.base.seeds import rng
 from dua.base.writing import destination, write_bytes
+from dua.device.observing import judgement, probabilities
 from dua.networks.classifier.model import Model
+from dua.protocol.personal import Fit
 
 _TOLERANCE = 1e-3
 _METADATA_VERSION = 1
@@ -24,9 +26,11 @@ class _Classifier(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.model, self.stem, self.trunk, self.head = model, model.stem.module, model.trunk, model.head
+        self.fit = Fit._make(map(torch.from_numpy, model.personal.fit)) if model.personal else None
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.model.scores(self.trunk(self.stem(pixels))).softmax(1)
+        features = self.stem(pixels)
+        return probabilities(judgement(self.model, features, self.trunk(features), self.fit, torch), torch)
 
 
 def export(model: Model, path: Path | str) -> None:
@@ -49,7 +53,7 @@ def export(model: Model, path: Path | str) -> None:
     assert program
     header = {
         "format_version": _METADATA_VERSION,
-        "classes": model.classes,
+        "classes": model.labels,
         "preprocessing": preprocessing.model_dump(),
     }
     program.model.metadata_props.update({key: json.dumps(value) for key, value in header.items()})

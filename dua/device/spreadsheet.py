@@ -5,12 +5,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO
 
+from dua.images.labels import FORMULA_MARKS
+
 
 def cell(value: object) -> object:
     """The value as it should stand in a CSV file: a spreadsheet would run some texts as formulas."""
     if isinstance(value, float):
         return round(value, 6)
-    if isinstance(value, str | Path) and str(value).lstrip().startswith(("=", "+", "-", "@")):
+    if isinstance(value, str | Path) and str(value).lstrip().startswith(FORMULA_MARKS):
         return f"./{value}" if isinstance(value, Path) else f"'{value}"
     return value
 

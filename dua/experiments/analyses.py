@@ -38,6 +38,7 @@ def analyse(
     images: Examples,
     unseen_tasks: Sequence[Sequence[str]],
     generic: float,
+    taught: dict[int, float],
 ) -> SetResults:
     """`model` is the upload's, `images` are its stem's features, and `generic` is the model for everyone's score."""
     classes, labels, hidden = model.classes, images.labels, model.hidden(images.inputs)
@@ -48,8 +49,7 @@ def analyse(
 
     predictions = {config: head(hidden).argmax(1).numpy() for config, head in heads.items()}
     tables += [_table(f"head {c}", "retrained head", labels, found, classes) for c, found in predictions.items()]
-    same_trunk = all(map(torch.equal, adapted.trunk.state_dict().values(), model.trunk.state_dict().values()))
-    adapted_scores = adapted.scores(hidden).numpy() if same_trunk else class_scores(adapted, images)
+    adapted_scores = class_scores(adapted, images)
     tables.append(_table("adapted", "retrained head", labels, adapted_scores.argmax(1), classes))
 
     as_they_are, before = stacked_scores(stacked, model.tasks, hidden, labels), stacked(hidden).argmax(1).numpy()
@@ -63,6 +63,7 @@ def analyse(
             adapted=accuracy(adapted_scores, labels),
             generic=generic,
         ),
+        taught=taught,
         head_config=model.head.config,
         tables=tables,
         task_matrix=matrices,

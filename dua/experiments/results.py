@@ -67,6 +67,7 @@ class SetResults(Settings):
     images: int
     tasks: list[str]
     summary: Scores
+    taught: dict[int, float]  # the adapted model's accuracy after this many labels for each class
     head_config: int
     tables: list[Table]
     task_matrix: dict[str, list[list[float | None]]]  # for experts and for merges: row k holds tasks 0 to k

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from dua.base.examples import Examples
+from dua.device.observing import judge
 from dua.experiments.counting import accuracy, mean_of_known, task_accuracies
 from dua.networks.classifier.heads import Head
 from dua.networks.classifier.model import Model
@@ -46,10 +47,10 @@ def all_class_scores(tasks: Tasks, scores: np.ndarray, classes: tuple[str, ...],
 
 def class_scores(model: Model, features: Examples) -> np.ndarray:
     """The model's scores for features from its own stem."""
-    return model.scores(model.hidden(features.inputs)).numpy()
+    return judge(model, features.inputs).scores
 
 
 def task_unknown(model: Model, features: Examples) -> float:
     """The model's accuracy on features from its own stem. A class that it lacks is always wrong."""
-    known = features.among(model.classes)
+    known = features.among(model.labels)
     return int((class_scores(model, known).argmax(1) == known.labels).sum()) / len(features)

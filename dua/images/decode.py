@@ -30,7 +30,7 @@ def decode(path: Path, least: int) -> Image.Image:
             image.draft(None, (least, least))
             image.load()
             ImageOps.exif_transpose(image, in_place=True)
-            return _to_rgb(image)
+            return to_rgb(image)
     except Image.DecompressionBombError as error:
         raise DuaError(f"more than the limit of {MAX_PIXELS // 10**6} million pixels") from error
     except UnidentifiedImageError as error:
@@ -39,7 +39,8 @@ def decode(path: Path, least: int) -> Image.Image:
         raise DuaError(f"unreadable: {error}") from error
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
+def to_rgb(image: Image.Image) -> Image.Image:
+    """A new picture with 8 bits a channel, on white where it is transparent."""
     if image.mode.startswith("I"):  # `convert` would clip 16 bits instead of scaling them
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.has_transparency_data:

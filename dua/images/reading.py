@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
@@ -14,20 +14,23 @@ from dua.base.errors import DuaError, Notes, note
 from dua.base.progress import progress
 from dua.images.decode import decode
 from dua.images.digits import prepare_digits
-from dua.images.walking import find_files
 from dua.protocol.architecture import Preprocessing
 
 _SCAN_SIDE = 1024
-_BATCH = 64
+BATCH = 64
 
 
 def read_image(path: Path, spec: Preprocessing) -> np.ndarray:
     """uint8 (channels, size, size)."""
+    return fitted(decode(Path(path), 3 * spec.size // 2 if spec.style == "photos" else _SCAN_SIDE), spec)
+
+
+def fitted(image: Image.Image, spec: Preprocessing) -> np.ndarray:
+    """Like `read_image`, for an upright RGB picture, which it may shrink in place."""
     if spec.style == "photos":
-        return _central_square(decode(Path(path), 3 * spec.size // 2), spec.size)
-    scan = decode(Path(path), _SCAN_SIDE)
-    scan.thumbnail((_SCAN_SIDE, _SCAN_SIDE))
-    return prepare_digits(np.asarray(scan)[None], spec)[0]
+        return _central_square(image, spec.size)
+    image.thumbnail((_SCAN_SIDE, _SCAN_SIDE))
+    return prepare_digits(np.asarray(image)[None], spec)[0]
 
 
 def prepare(images: np.ndarray, spec: Preprocessing) -> np.ndarray:
@@ -48,7 +51,7 @@ def read_each(paths: Sequence[Path], spec: Preprocessing, notes: Notes) -> Itera
     upcoming, skipped = iter(paths), 0
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         for _ in progress(paths, "reading images"):
-            waiting += [(p, pool.submit(read_image, p, spec)) for p in islice(upcoming, _BATCH - len(waiting))]
+            waiting += [(p, pool.submit(read_image, p, spec)) for p in islice(upcoming, BATCH - len(waiting))]
             path, decoded = waiting.popleft()
             try:
                 yield path, decoded.result()
@@ -57,14 +60,3 @@ def read_each(paths: Sequence[Path], spec: Preprocessing, notes: Notes) -> Itera
                 note(notes, f"skipped {path}: {error}")
     if skipped:
         note(notes, f"skipped {skipped} of {len(paths)} files")
-
-
-def read_batches(paths: Iterable[Path], spec: Preprocessing) -> Iterator[tuple[list[Path], np.ndarray]]:
-    """The readable images among these files and folders, a batch at a time."""
-    paths = list(paths)
-    images, readable = read_each(find_files(paths), spec, Notes()), False
-    while batch := list(islice(images, _BATCH)):
-        readable = True
-        yield [path for path, _ in batch], np.stack([pixels for _, pixels in batch])
-    if not readable:
-        raise DuaError(f"no readable image in {', '.join(map(str, paths[:3]))}")

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from dua.base.settings import Count, Settings
 from dua.base.tensorfile import Header
 from dua.protocol.architecture import Architecture, Preprocessing
+from dua.protocol.personal import PersonalFacts
 
 Classes = Annotated[tuple[str, ...], Field(min_length=1)]
 Tasks = dict[str, Classes]
@@ -34,6 +35,7 @@ class Knowledge(Settings):
     tasks: Tasks
     head_config: Literal[1, 2, 3, 4, 5, 6]
     origin: dict[str, str]
+    personal: PersonalFacts | None = None
 
 
 class ModelHeader(Header, StemFacts, Knowledge):

@@ -14,6 +14,11 @@ def calibrate(outputs: Tensor, hidden: Tensor, labels: Tensor, replayed: bool) -
     """The scale with the least cross-entropy, and how the model sees these features, which are real or `replayed`."""
     best = min(_SCALES, key=lambda scale: float(functional.cross_entropy(scale * outputs, labels)))
     scale = best * (_REPLAY_OPTIMISM if replayed else 1)
-    members = functional.one_hot(labels, outputs.shape[1]).T.float()
-    centroids = members @ hidden / members.sum(1, keepdim=True).clamp(min=1)
-    return Calibration(scale, centroids, (scale * outputs).softmax(1).amax(1).mean(), likeness(hidden, centroids))
+    centroids, confidence = class_means(hidden, labels, outputs.shape[1]), (scale * outputs).softmax(1).amax(1).mean()
+    return Calibration(scale, centroids, confidence, likeness(hidden, centroids).median())
+
+
+def class_means(features: Tensor, labels: Tensor, classes: int) -> Tensor:
+    """One row for each class."""
+    members = functional.one_hot(labels, classes).T.float()
+    return members @ features / members.sum(1, keepdim=True).clamp(min=1)

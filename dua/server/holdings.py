@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from dua.base import tensorfile
@@ -80,6 +81,7 @@ class ServerRelease:
     specialists: tuple[Specialist, ...]  # one for each task, kept or not; or none
     serving: Serving
     fingerprint: str  # of all of this
+    clutter: Tensor | None  # stem features of pictures of no class
 
     @property
     def is_specialised(self) -> bool:
@@ -102,6 +104,9 @@ class ServerRelease:
                 raise DuaError(f"{folder / file} is damaged or from another release; copy the release again")
         with blaming(path):
             ensemble = device.ensemble or Ensemble.take(stem, device.tasks, header.experts, arrays)
+            clutter = arrays.pop("clutter", None)
+            if clutter is not None and clutter.shape[1:] != (stem.backbone_width,):
+                raise Mismatch("its clutter is not its stem's")
             expect(layout_of(arrays), _layout(ensemble, arrays.get("prior/variances", np.empty(0)).size))
 
         past: Memory | Parts | None = None
@@ -112,7 +117,8 @@ class ServerRelease:
         files = [file for file in map(specialist_file, range(len(device.tasks))) if file in header.files]
         specialists, state = tuple(Specialist.load(folder / file) for file in files), to_state(arrays)
         prior = UnitPrior(**under("prior", state))
-        return cls(device, ensemble, under("weights", state), prior, past, specialists, header.serving, fingerprint)
+        weights, features = under("weights", state), None if clutter is None else torch.from_numpy(clutter).float()
+        return cls(device, ensemble, weights, prior, past, specialists, header.serving, fingerprint, features)
 
 
 def load_continuable(folder: Path) -> tuple[ServerRelease, Memory]:

@@ -63,5 +63,4 @@ class Server:
         """The second half, and the heads that it trained. Merged specialists already have their one head."""
         if merged.stem.specialised or self.rehearsal is None:
             return merged, {}
-        serving = self.release.serving
-        return retrain_head(merged, self.release.ensemble, self.rehearsal, serving.head, serving.seed, every)
+        return retrain_head(merged, self.release, self.rehearsal, every)

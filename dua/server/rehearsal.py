@@ -9,13 +9,13 @@ from torch import nn
 
 from dua.base.examples import Parts
 from dua.networks.classifier.heads import CONFIGS, LINEAR, Head
-from dua.networks.classifier.model import Model
+from dua.networks.classifier.model import Landmarks, Model
 from dua.networks.classifier.runtime import seeded
-from dua.networks.ensemble import Ensemble
 from dua.networks.training import Labelled, Training, fit, labelled
-from dua.server.calibration import calibrate
+from dua.server.calibration import calibrate, class_means
+from dua.server.clutter import clutter_judge
+from dua.server.holdings import ServerRelease
 from dua.server.memory import Memory
-from dua.server.serving import HeadTraining
 
 _LEAST_DRAWS = 100  # per class
 
@@ -39,9 +39,10 @@ class Rehearsal:
 
 
 def retrain_head(
-    merged: Model, ensemble: Ensemble, rehearsal: Rehearsal, settings: HeadTraining, seed: int, every: bool = False
+    merged: Model, release: ServerRelease, rehearsal: Rehearsal, every: bool = False
 ) -> tuple[Model, dict[int, Head]]:
-    """The model under the head that `settings.config` asks for, and all heads trained: all six if `every`."""
+    """The model under the head that the release asks for, and all heads trained: all six if `every`."""
+    ensemble, settings, seed = release.ensemble, release.serving.head, release.serving.seed
     train = merged.hidden(rehearsal.train[0]), rehearsal.train[1]
     hidden, labels = merged.hidden(rehearsal.validation[0]), rehearsal.validation[1]
     training = Training(
@@ -60,4 +61,9 @@ def retrain_head(
         else:
             head = heads[settings.config]
         calibration = calibrate(head(hidden), hidden, labels, rehearsal.replayed)
-    return replace(merged, head=head, calibration=calibration), heads
+    classes = len(merged.classes)
+    points = rehearsal.train[0] if merged.stem.architecture.cut == "output" else train[0]
+    with seeded(seed, "clutter"):
+        judge = clutter_judge(train[0], merged.hidden(release.clutter) if release.clutter is not None else None)
+    landmarks = Landmarks(class_means(points, train[1], classes), torch.full((classes,), 1 / classes), *judge)
+    return replace(merged, head=head, calibration=calibration, landmarks=landmarks), heads

@@ -15,6 +15,7 @@ from dua.networks.importance import ensemble_importance, unit_importance
 from dua.networks.release import Release
 from dua.protocol.release_file import Importance, Request
 from dua.server import holdings
+from dua.server.clutter import clutter_features
 from dua.server.holdings import ServerHeader, UnitPrior
 from dua.server.memory import Memory, save_memory
 from dua.server.rules import rule_named
@@ -60,6 +61,8 @@ def write_release(
     )
     with seeded(serving.seed, "release"):
         own = _own_importance(ensemble, importance, _own_images(ensemble, past, importance.server_images, serving.seed))
+    if ensemble.stem.architecture.backbone == "patches":  # a pretrained backbone tells by likeness alone
+        own["clutter"] = clutter_features(ensemble.stem, serving.seed)
     tensorfile.save(folder / holdings.SERVER_FILE, header, to_arrays(own) | ({} if shipped else ensemble.arrays()))
 
 

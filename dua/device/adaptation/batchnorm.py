@@ -9,6 +9,7 @@ from torch import nn
 
 from dua.base.errors import DuaError
 from dua.base.examples import Examples
+from dua.device.teaching import teach_again
 from dua.networks.classifier.model import Model
 from dua.networks.classifier.runtime import running
 from dua.networks.training import Training, fit, labelled
@@ -35,7 +36,7 @@ def estimate(model: Model, pile: np.ndarray) -> Model:
             layer.train().momentum = None  # a plain mean over batches
         for batch in torch.randperm(len(features)).tensor_split(max(1, len(features) // _SUPERVISED.batch)):
             trunk(features[batch].to(device))
-    return replace(model, trunk=trunk, correction=None)
+    return teach_again(replace(model, trunk=trunk, correction=None, personal=None), model)
 
 
 def train_and_estimate(model: Model, pile: Examples) -> Model:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from dua.networks.classifier.heads import MAXIMISED, Head
-from dua.networks.classifier.model import Calibration, Model
+from dua.networks.classifier.model import Calibration, Landmarks, Model
 from dua.networks.classifier.runtime import State, seeded
 from dua.networks.ensemble import row_owners
 from dua.networks.release import Release
@@ -31,7 +31,9 @@ def assemble(release: Release, specialists: Sequence[Specialist], changes: State
     head = Head.stacked(MAXIMISED, weight, bias + priors.log(), owners)  # two tasks may see one class differently
     stem = release.stem.changed({f"{layer}.weight": change for layer, change in changes.items()})
     model = Model(stem, nn.Sequential(nn.Identity()), head, release.classes, release.tasks)
-    return replace(model, calibration=_calibration(head, statistics, priors, torch.tensor(owners)))
+    calibration = _calibration(head, statistics, priors, torch.tensor(owners))
+    landmarks = Landmarks(calibration.centroids, head.members @ priors, weight[:0], bias[:0])
+    return replace(model, calibration=calibration, landmarks=landmarks)
 
 
 def retained(specialist: Specialist, changes: State) -> float:
@@ -62,7 +64,9 @@ def _calibration(head: Head, statistics: ClassStatistics, priors: Tensor, owners
         drawn = statistics.draw(rows)
     calibration = calibrate(head(drawn), drawn, owners[rows], replayed=True)
     # A task that the user lacks has too few draws to place its classes.
-    return calibration._replace(centroids=head.members @ statistics.means / head.members.sum(1, keepdim=True))
+    centroids = head.members @ statistics.means / head.members.sum(1, keepdim=True)
+    # Draws are never wrong, so they cannot set the scale. Real validation images of four sets want about this one.
+    return calibration._replace(centroids=centroids, scale=torch.tensor(drawn.shape[1] ** -0.5))
 
 
 def router_of(specialists: Sequence[Specialist]) -> Router:

@@ -1,0 +1,14 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+Images = Annotated[list[Path], Argument(metavar="IMAGES...", help="Image files, and folders to search.")]
+
+
+def output_option(what: str) -> Any:
+    """Commands take it as text, since `Path` would drop the trailing slash that marks a folder."""
+    return Option("--output", "-o", metavar="PATH", help=f"{what} A path that ends with / is a folder.")

@@ -1,0 +1,1 @@
+"""The mathematics of adapting and teaching, in NumPy. `fitting` puts the steps together."""
