@@ -6,6 +6,7 @@ Each model stands for one seed. Half of each folder is the user's pile, and the 
 import argparse
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from dua.data.users import pile_and_score
 from dua.device.adaptation import adapt_model
 from dua.device.learning.asking import most_helpful
 from dua.device.observing import judge, probabilities, seen
-from dua.device.piles import encode_files, labelled_batches
+from dua.device.piles import labelled_batches
 from dua.device.teaching import teach_model
 from dua.experiments.scores import task_unknown
 from dua.networks.classifier.model import Model
@@ -72,9 +73,7 @@ def known_classes(model: Model, pile: Examples, score: Examples, random: np.rand
     asked = taught(adapted, pile[most_helpful(points, judge(adapted, pile.inputs).scores, points[:0], count)])
     yield compared(f"{count} labels chosen by ask, adapted", model, asked, score)
     ten = pile[:10]
-    wrong = Examples(
-        ten.inputs, (ten.labels + (np.arange(10) == 0)) % len(ten.classes), ten.ids, ten.groups, ten.classes
-    )
+    wrong = replace(ten, labels=(ten.labels + (np.arange(10) == 0)) % len(ten.classes))
     yield compared("10 labels: all right, then one wrong", taught(model, ten), taught(model, wrong), score)
     for name, each in (("as served", model), ("adapted", adapted), ("adapted and taught", asked)):
         sure = confidence(each, score.inputs)
@@ -91,7 +90,7 @@ def new_classes(model: Model, pile: Examples, score: Examples) -> Iterator[Row]:
 
 
 def rows(model: Model, seed: int, folders: list[Path], unrelated: Path | None) -> Iterator[tuple[object, ...]]:
-    strangers = np.concatenate([x for _, x in encode_files(model.stem, unrelated)]) if unrelated else None
+    strangers = features(model, unrelated).inputs if unrelated else None
     for folder in folders:
         for draw in range(_DRAWS):
             random = rng(seed, folder.name, draw)
@@ -108,7 +107,7 @@ def rows(model: Model, seed: int, folders: list[Path], unrelated: Path | None) -
 
 def seconds_to_adapt(model: Model, folder: Path, count: int) -> float:
     inputs = np.resize(features(model, folder).inputs, (count, model.stem.backbone_width))
-    pile = inputs + rng("speed").normal(0, 0.1, inputs.shape).astype(np.float32)  # copies would count once
+    pile = inputs + rng("speed").random(inputs.shape, np.float32) / 10  # copies would count once
     started = time.perf_counter()
     adapt_model(model, pile)
     return time.perf_counter() - started
@@ -118,7 +117,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", type=Path, nargs="+", required=True)
     parser.add_argument("--users", type=Path, nargs="+", required=True, help="folders with a subfolder per class")
-    parser.add_argument("--unrelated", type=Path, help="a folder of pictures of no class")
+    parser.add_argument("--unrelated", type=Path, help="such a folder, of classes that the models lack")
     options = parser.parse_args()
     models = [Model.load(path) for path in options.models]
     found = (row for seed, model in enumerate(models) for row in rows(model, seed, options.users, options.unrelated))

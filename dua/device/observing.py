@@ -58,7 +58,7 @@ def judgement(model: Model, features: Tensor, hidden: Tensor, fit: Fit | None, x
 
 def probabilities(judged: Judgement, xp: Any = np) -> Any:
     """The chance of each label. What they lack of 1 is the chance that the picture shows none of them."""
-    return softmax(judged.scores, xp) * judged.familiarity.clip(_LEAST_FAMILIARITY, 1)
+    return softmax(judged.scores, xp) * judged.familiarity.clip(_LEAST_FAMILIARITY, 1.0)
 
 
 def _familiarity(model: Model, hidden: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from dua.networks.training import Training, fit
 
 _PICTURES, _SIDE, _MOST_SHAPES = 4000, 64, 40
 _TRAINING = Training(rate=0.004, batch=256, epochs=3, weight_decay=0.05)
-_CAUTION = 1.0  # added to the log-odds, since real photographs pass for digits more easily than made-up ones
+_CAUTION = 0.5  # added to the log-odds, since real photographs pass for digits more easily than made-up ones
 _BOX = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
 _TURNS = np.linspace(0, 2 * np.pi, 16, endpoint=False)
 _DISC = np.stack([np.cos(_TURNS), np.sin(_TURNS)], 1)

@@ -30,7 +30,7 @@ def softmax(scores: Any, xp: Any = np) -> Any:
 
 def ramp(values: Any, start: float, end: float) -> Any:
     """0 up to `start`, 1 from `end` on, and a straight line between."""
-    return ((values - start) / (end - start)).clip(0, 1)
+    return ((values - start) / (end - start)).clip(0.0, 1.0)
 
 
 def one_hot(labels: np.ndarray, classes: int) -> np.ndarray:
