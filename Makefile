@@ -14,7 +14,7 @@ test: $(INSTALLED)
 	ruff format --check .
 	lint-imports --no-cache
 	mypy
-	pytest --numprocesses 2 --dist loadfile
+	pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 bench: $(INSTALLED)
 	python -m benchmarks.run $(ARGS)

@@ -14,10 +14,21 @@ from hypothesis import HealthCheck, settings
 from dua.cli import commands as cli
 from tests.support import asking_for_importance, learned, specialised_on_collections
 
+SLOW_FILES = ("test_collections", "test_pipeline", "test_studies")  # they start first, so that the processes end together
+
 settings.register_profile(
     "quick", max_examples=25, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One process takes all files that use the trained fixtures below, so that each is trained once."""
+    sharing = {item.path for item in items if {"default", "thesis", "specialised"} & set(item.fixturenames)}
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("trained" if item.path in sharing else item.path.stem))
+    items.sort(key=lambda item: item.path not in sharing and item.path.stem not in SLOW_FILES)
 
 
 @pytest.fixture(autouse=True)

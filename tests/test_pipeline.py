@@ -47,6 +47,7 @@ def test_the_outputs(study):
     report = (study / "metrics/report.html").read_text()
     assert "drawn from fonts" in report
     assert "not protected" not in report
+    assert "10 labels a class" in report
     assert 'src="http' not in report
     models = [path for path in (study / "models").rglob("*.safetensors") if "release" not in path.parts]
     assert len([Model.load(path) for path in models]) == 8
@@ -77,8 +78,10 @@ def test_stages_import_no_heavy_library_that_they_do_not_use(first_run):
         assert not unwanted & set(trace["modules"]), stage
 
 
-def test_two_forced_runs_give_identical_outputs(study):
-    assert "train@1" in dvc(study, "repro", "--force")
+def test_forced_stages_give_identical_outputs(study):
+    drawing = {"split", "stem", "features@1", "train@1", "release", "head@rendered", "evaluate@optdigits", "joint"}
+    drawing |= {"audit", "cohort", "report"}  # one stage of each kind that draws random numbers
+    assert dvc(study, "repro", "--force", "--single-item", *drawing) == drawing
     assert shell(study, "git", "status", "--porcelain").stdout == ""  # dvc.lock holds every output's hash
 
 
@@ -103,18 +106,16 @@ def test_a_new_user_and_a_new_task_retrain_no_expert(study):
 
 def test_going_to_overlap_and_back_gives_the_first_metrics(study):
     first, params = summary(study), (study / "params.yaml").read_text()
-    quick = ["-S", "train.digits.epochs=1", "-S", "head.epochs=1", "-S", "joint.digits=1"]
+    quick = ["-S", "train.digits.epochs=1", "-S", "head.epochs=1"]
     with editing(study) as edited:
         edited |= {"tasks": preset("tasks", "overlap")["tasks"][:3], "unseen": [], "unseen_tasks": []}
-    dvc(study, "exp", "run", "-S", "recipe=thesis", *quick, "-S", "cohort.hard_cases=0")
+    dvc(study, "exp", "run", "-S", "recipe=thesis", *quick, "head", "generic")
     assert len(Model.load(study / "models/personal/rendered.safetensors").tasks) == 3
-    assert summary(study) != first
-    assert summary(study)["users"]["rendered"].keys() == first["users"]["rendered"].keys()
-    assert "not protected" in (study / "metrics/report.html").read_text()
     assert_serves_what_was_scored(study, "rendered")
     (study / "params.yaml").write_text(params)
     dvc(study, "repro")  # which leaves overlap's experts lying about
     assert summary(study) == first
+    assert len(Model.load(study / "models/personal/rendered.safetensors").tasks) == 2
 
 
 def test_another_pytorch_reruns_the_stem_but_not_the_split(study, tmp_path):

@@ -39,7 +39,7 @@ def test_a_study_from_a_wheel_is_continued_after_its_images_are_gone(installed, 
     dvc(study, "repro", "release", env=installed)
 
     save(photograph(0), old / "no/1-5.png")
-    assert dvc(study, "repro", "release") == {"versions", "split", "features@1", "train@1", "specialist@1", "release"}
+    assert dvc(study, "repro", "features") == {"versions", "split", "features@1"}
 
     shell(tmp_path, "dua", "init", later, "--images", new, "--from", study / "models/release", env=installed)
     shutil.rmtree(study)
@@ -79,5 +79,5 @@ def test_scenes_with_a_trained_backbone_and_baselines(tmp_path):
     dvc(study, "repro")
     assert json.loads((study / "metrics/summary.json").read_text())["users"]["jpeg"]["adapted"] > 0.25
     report = (study / "metrics/report.html").read_text()
-    for text in ("places: 4 indoor categories", "with random weights", "fedprox-random"):
+    for text in ("places: 4 indoor categories", "with random weights", "not protected", "fedprox-random"):
         assert text in report

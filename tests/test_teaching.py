@@ -171,7 +171,7 @@ def table(tmp_path):
     [
         'path,label,confidence\n"a, b.png",cat,0.5\né.png,\'=1,0.5\n',
         "\ufeffsep=;\r\nMy labels;;\r\n;;\r\n Label ;note;PATH\r\ncat ;;a, b.png\r\n;;\r\n=1;x;é.png\r\n;;other.png",
-        "path\tlabel\ra, b.png\tcat\rpath\tlabel\ré.png\t=1\r./é.png\t=1",
+        "path\tlabel\ra, b.png\tcat\rpath\tlabel\ré.png\t=1\r./e\u0301.png\t=1",
     ],
 )
 def test_a_table_is_read_as_spreadsheets_save_it(table, text):

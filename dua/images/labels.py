@@ -42,7 +42,7 @@ def _from_table(table: Path) -> dict[Path, str]:
             unlabelled += 1
             continue
         if any(unicodedata.category(character) in ("Cs", "Cc") for character in label):
-            raise DuaError(f"{place}: the label {label!r} is not plain text in UTF-8; {_SAVE_AS}")
+            raise DuaError(f"{place}: the label {label!r} is not one plain line of UTF-8; mend it, and {_SAVE_AS}")
         path = _located(name, table, place)
         first, earlier = lines.setdefault(os.path.realpath(path), (line, label))
         if earlier != label:
@@ -88,8 +88,10 @@ def _unescaped(label: str) -> str:
 
 
 def _located(name: str, table: Path, place: str) -> Path:
-    """A relative path may start at the table's folder or at the current one."""
-    found = [path for path in (Path(name), table.parent / name) if os.path.isfile(path)]
+    """A relative path may start at the table's folder or at the current one. Macs store accents in another form."""
+    forms = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
+    candidates = ([path for path in (Path(form), table.parent / form) if os.path.isfile(path)] for form in forms)
+    found = next(filter(None, candidates), None)
     if not found:
         raise DuaError(f"{place}: there is no file {name!r}, from here or from the table's folder")
     if not found[0].samefile(found[-1]):
