@@ -72,7 +72,7 @@ def test_leaving_one_out_is_fitting_without_it():
     labels, targets = np.array([0, 1] + [UNLABELLED] * 10), chances - chances.mean(0)
     for index, found in enumerate(Ridge(directions, labels).fit(chances)[1]):
         others = np.arange(12) != index
-        kernel = directions[others] @ directions[others].T + np.diag(np.where(labels < 0, 1.5, 0.4)[others])
+        kernel = directions[others] @ directions[others].T + np.diag(np.where(labels < 0, 3.0, 0.75)[others])
         naive = directions[index] @ directions[others].T @ np.linalg.solve(kernel, targets[others])
         np.testing.assert_allclose(found, naive, atol=1e-5)
 

@@ -12,10 +12,10 @@ from dua.device.learning.rows import UNLABELLED, one_hot, overruled, softmax, un
 from dua.device.learning.selftraining import Ridge
 from dua.protocol.personal import Fit, Lessons, Personal, PersonalFacts, Seen
 
-_SELF_TRAINING = 15.0  # a picture that the rest of the pile is sure about gains this much in score
-_STIFFNESS = 6.0
-_ROUNDS = 5
-_OVERCONFIDENCE = 0.5  # self-training counts some evidence twice
+_SELF_TRAINING = 22.0  # the most that a picture gains in score from the rest of the pile
+_STIFFNESS = 6.0  # more would force even counts on a small pile
+_ROUNDS = 8
+_OVERCONFIDENCE = 1.0  # self-training counts some evidence twice, and a taste under a style is less sure still
 _SERVER_PICTURES = 3  # the server's centre counts as this many of the user's pictures
 _BARRED = -1e4
 

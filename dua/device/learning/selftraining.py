@@ -4,7 +4,7 @@ import numpy as np
 
 from dua.device.learning.rows import UNLABELLED
 
-_GUESS_NOISE, _LABEL_NOISE = 1.5, 0.4  # the ridge's penalty for a guessed label, and for a taught one
+_GUESS_NOISE, _LABEL_NOISE = 3.0, 0.75  # the ridge's penalty for a guessed label, and for a taught one
 
 
 class Ridge:
