@@ -14,7 +14,11 @@ from hypothesis import HealthCheck, settings
 from dua.cli import commands as cli
 from tests.support import asking_for_importance, learned, specialised_on_collections
 
-SLOW_FILES = ("test_collections", "test_pipeline", "test_studies")  # they start first, so that the processes end together
+SLOW_FILES = (
+    "test_collections",
+    "test_pipeline",
+    "test_studies",
+)  # they start first, so that the processes end together
 
 settings.register_profile(
     "quick", max_examples=25, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

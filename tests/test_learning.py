@@ -94,6 +94,12 @@ def test_lessons_that_contradict_each_other_push_less():
     assert mixed < agreeing
 
 
+def test_corrections_of_two_classes_make_no_other_class_rarer():
+    labels = np.repeat([0, 1], 10)
+    assert not fitted(None, pictures(labels), labels).fit.prior.any()
+    assert fitted(pictures(labels)).fit.prior.min() < -1
+
+
 def test_one_wrong_label_among_ten_does_little_harm():
     labels, everything = np.arange(10) % CLASSES, np.arange(600) % CLASSES
     assert accuracy(fitted(None, pictures(labels), [3, *labels[1:]]), everything) > 0.98

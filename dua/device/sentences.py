@@ -35,7 +35,7 @@ def of_adapting(before: Model, after: Model, method: str | None) -> str:
 
 def _finding(model: Model, own: Personal) -> str:
     facts, count = own.facts, len(own.pile.points)
-    if facts.unrelated:
+    if facts.unrelated or not count:
         return (
             "Nothing was learned from these pictures: they show no clear sign of the model's classes. They may be of "
             "other things, too few or too much alike; if they are of its classes, label a few for `dua teach`."

@@ -46,7 +46,7 @@ class Fit(NamedTuple):
     centre: np.ndarray  # of the user's points
     weight: np.ndarray
     bias: np.ndarray
-    barred: np.ndarray  # far below 0 for a class that the user has ruled out
+    prior: np.ndarray  # the part of the bias that holds for any picture; far below 0 for a class that is ruled out
     scale: np.ndarray
     examples: np.ndarray  # each lesson's direction from the centre
     pushes: np.ndarray  # what a lesson adds to the scores of pictures like it
@@ -82,7 +82,7 @@ class Personal:
         new = len(facts.new_classes)
         lessons = floats(points=(taught, width), scores=(taught, classes))
         lessons |= {"labels": ((taught,), "int64"), "copies": ((size,), "uint8"), "ends": ((taught,), "int64")}
-        fit = floats(centre=(width,), weight=(width, classes), bias=(classes,), barred=(classes,), scale=())
+        fit = floats(centre=(width,), weight=(width, classes), bias=(classes,), prior=(classes,), scale=())
         fit |= floats(examples=(taught, width), pushes=(taught, classes), answers=(taught, classes + new))
         fit |= floats(origin=(width,), own=(max(own, new), width), typical=(), rivals=(max(rivals, 1), width))
         fit |= floats(bars=(new,))

@@ -8,7 +8,7 @@ from dua.device.learning import lessons as teaching
 from dua.device.learning.explanation import Explanation, explain
 from dua.device.learning.frequencies import evening, favouring
 from dua.device.learning.means import bar, class_means
-from dua.device.learning.rows import UNLABELLED, one_hot, overruled, softmax, unit
+from dua.device.learning.rows import UNLABELLED, one_hot, overruled, ramp, softmax, unit
 from dua.device.learning.selftraining import Ridge
 from dua.protocol.personal import Fit, Lessons, Personal, PersonalFacts, Seen
 
@@ -17,6 +17,8 @@ _STIFFNESS = 6.0  # more would force even counts on a small pile
 _ROUNDS = 8
 _OVERCONFIDENCE = 1.0  # self-training counts some evidence twice, and a taste under a style is less sure still
 _SERVER_PICTURES = 3  # the server's centre counts as this many of the user's pictures
+# The commonest class's share. A pile of mostly one class may be an accident, so it speaks only for pictures like it.
+_NARROW, _BROAD = 0.7, 0.4
 _BARRED = -1e4
 
 
@@ -50,10 +52,13 @@ def fit_personal(reference: Reference, pile: Seen, lessons: Lessons, facts: Pers
     points, scores = np.vstack([lessons.points[old], pile.points]), np.vstack([lessons.scores[old], pile.scores])
     nothing = Explanation(np.zeros_like(usual), usual)
     found = explain(scores[:, kept], labels, reference.scores[kept][:, kept], usual) if len(usual) > 1 else nothing
-    facts = facts.model_copy(update={"unrelated": found is None})
-    if found is None:
-        found, (labels, points, scores) = nothing, (each[: old.sum()] for each in (labels, points, scores))
-    trust = found.style * float(np.mean([*(labels == UNLABELLED), False]))  # lessons alone have no guesses to improve
+    if found is None and len(unlabelled):
+        alone = fit_personal(reference, Seen(pile.points[:0], pile.scores[:0]), lessons, facts)
+        return Personal(alone.facts.model_copy(update={"unrelated": True}), pile, lessons, alone.fit)
+    found = found or nothing
+    if not len(unlabelled):  # people label what was wrong, which says nothing of how common a class is
+        found = found._replace(taste=0)
+    trust = found.style * len(unlabelled) / max(1, len(labels))  # lessons have no guesses to improve
 
     origin = reference.frequencies @ reference.means
     centre = (points.sum(0) + _SERVER_PICTURES * origin) / (len(points) + _SERVER_PICTURES)
@@ -71,11 +76,13 @@ def fit_personal(reference: Reference, pile: Seen, lessons: Lessons, facts: Pers
         new,
     )
     scale = np.array(1 / (1 + trust * (_OVERCONFIDENCE + found.taste)))
+    breadth = ramp(found.frequencies.max(), _NARROW, _BROAD)
+    general = breadth * found.taste * favouring(found.frequencies, usual)
     fit = Fit(
         centre=centre,
         weight=terms.weight @ widen,
-        bias=terms.bias @ widen,
-        barred=barred,
+        bias=(terms.bias - general) @ widen,
+        prior=barred + scale * general @ widen,
         scale=scale,
         examples=unit(lessons.points - centre),
         pushes=pushes,
@@ -86,7 +93,7 @@ def fit_personal(reference: Reference, pile: Seen, lessons: Lessons, facts: Pers
         rivals=np.vstack([server, means.known]),
         bars=np.array([bar(novel[taught == index]) for index in range(new)]),
     )
-    facts = facts.model_copy(update={"style": found.style, "taste": found.taste})
+    facts = facts.model_copy(update={"unrelated": False, "style": found.style, "taste": found.taste})
     return Personal(facts, pile, lessons, Fit(*(np.asarray(term, np.float32) for term in fit)))
 
 

@@ -16,9 +16,10 @@ _SAME_PICTURE, _RECALL = 0.985, 40.0  # a lesson itself always gets its label
 def personal_scores(fit: Fit, points: Any, scores: Any, xp: Any = np) -> tuple[Any, Any]:
     """The scores of all classes, and how much each picture resembles the user's, from 0 to 1.
 
-    A class of the server gets  scale * (score + resemblance * (u weight + bias) + nearness(u, lessons) pushes),  with u
-    the picture's direction from the user's centre. Pictures unlike the user's so keep the server's scores. A new class
-    wins where the picture's cosine with its mean passes both its bar and the cosine with any other class's mean.
+    With u the picture's direction from the user's centre, a class of the server gets
+        prior + scale * (score + resemblance * (u weight + bias) + nearness(u, lessons) pushes),
+    so pictures unlike the user's keep the server's scores. A new class wins where the picture's cosine with its mean
+    passes both its bar and the cosine with any other class's mean.
     """
     direction, outward = unit(points - fit.centre), unit(points - fit.origin)
     resemblance, new = 0 * highest(scores, xp), len(fit.bars)
@@ -26,9 +27,9 @@ def personal_scores(fit: Fit, points: Any, scores: Any, xp: Any = np) -> tuple[A
         resemblance = ramp(highest(outward @ fit.own.T, xp) / fit.typical, _UNLIKE, _ALIKE)
     scores = centred(scores) + resemblance * (direction @ fit.weight + fit.bias)
     if not len(fit.examples):
-        return fit.scale * scores + fit.barred, resemblance
+        return fit.scale * scores + fit.prior, resemblance
     cosines = direction @ fit.examples.T
-    scores = fit.scale * (scores + nearness(cosines, xp) @ fit.pushes) + fit.barred
+    scores = fit.scale * (scores + nearness(cosines, xp) @ fit.pushes) + fit.prior
     if new:
         lead = outward @ fit.own[:new].T - xp.maximum(highest(outward @ fit.rivals.T, xp), fit.bars)
         scores = xp.concatenate([scores, highest(scores, xp) + _NEW_SLOPE * lead], axis=1)
