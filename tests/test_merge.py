@@ -14,6 +14,7 @@ from dua.networks.averaging import weighted_mean
 from dua.networks.classifier.heads import Head
 from dua.networks.ensemble import Ensemble
 from dua.protocol.upload import Privacy
+from dua.server.personalise import Server
 from dua.server.rehearsal import retrain_head
 from dua.server.rules.by_importance import denoise, expert_weights, merged_model
 from dua.server.serving import HeadTraining
@@ -79,7 +80,7 @@ def test_outputs_of_one_class_are_combined(config, expected):
 def test_each_of_six_heads_beats_the_stacked_ones_and_trains_what_it_should(thesis):
     score, merged = thesis.users["mnist"]["score"], thesis.server.merge(None)
     settings = HeadTraining(config="best", epochs=10, rate=0.02, batch=256, smoothing=0)
-    model, heads = retrain_head(merged, thesis.release.ensemble, thesis.server.rehearsal, settings, 0)
+    model, heads = retrain_head(merged, Server.of(thesis.release, settings).release, thesis.server.rehearsal)
     hidden, before = merged.hidden(score.inputs), accuracy(class_scores(merged, score), score.labels)
     assert list(heads) == [1, 2, 3, 4, 5, 6]
     for config, head in heads.items():

@@ -47,7 +47,7 @@ def test_the_tables_agree_with_scoring_each_model_alone(default):
     weights = expert_weights(release, None)
     merged = default.server.merge(None)
     model, heads = default.server.with_head(merged, every=True)
-    results = analyse(default.server, None, model, heads, model, score, [("3", "7")], 0)
+    results = analyse(default.server, None, model, heads, model, score, [("3", "7")], 0, {})
     tables = {(table.model, table.setting): table.accuracy for table in results.tables}
     assert len(tables) == 2 * 3 + 2 * 2 + 6 + 1
     alone = {

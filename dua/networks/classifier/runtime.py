@@ -33,6 +33,7 @@ def accelerator() -> torch.device:
             log.warning("running on the CPU, since the GPU cannot be used: %s", str(error).partition("\n")[0])
             return CPU
     torch.backends.cudnn.deterministic = True
+    torch.backends.cudnn.allow_tf32 = False  # its 10 bits of precision would show in features and importance
     return torch.device(name)
 
 
