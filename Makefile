@@ -2,7 +2,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 PYTHON ?= python3
 INSTALLED := .venv/.installed
 
-.PHONY: all install test bench
+.PHONY: all install test bench dist
 
 all: $(INSTALLED)
 	dvc repro
@@ -15,6 +15,10 @@ test: $(INSTALLED)
 	lint-imports --no-cache
 	mypy
 	pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+
+dist: $(INSTALLED)
+	hatchling build --target wheel
+	cd packaging/device && hatchling build --target wheel --directory ../../dist
 
 bench: $(INSTALLED)
 	python -m benchmarks.run $(ARGS)

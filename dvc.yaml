@@ -45,7 +45,7 @@ stages:
     params: [seed, earlier, "stem.${data.kind}"]
     deps: ["data/split/tasks/${tasks[0].name}.safetensors", "${earlier}", data/versions/networks.json,
       data/versions/backbone.json,
-      stages/stem.py, dua/base, dua/pipeline, dua/protocol, dua/networks, dua/server]
+      stages/stem.py, dua/base, dua/pipeline, dua/protocol, dua/inference, dua/networks, dua/server]
     outs: [models/experts/stem.safetensors, data/statistics/stem.safetensors]
 
   features:
@@ -54,26 +54,10 @@ stages:
       cmd: python -m stages.features ${item.name}
       params: [seed, features.distortions]
       deps: ["data/split/tasks/${item.name}.safetensors", models/experts/stem.safetensors, data/versions/networks.json,
-        stages/features.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/protocol/model_file.py,
-        dua/protocol/personal.py, dua/networks/classifier, dua/server/distortions.py]
+        stages/features.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/protocol/calibration.py,
+        dua/protocol/model_file.py, dua/protocol/personal.py, dua/protocol/program.py, dua/protocol/release_file.py,
+        dua/inference, dua/networks/classifier, dua/server/distortions.py]
       outs: ["data/features/${item.name}.safetensors"]
-
-  user_features:
-    foreach: ${users}
-    do: &set_features
-      cmd: python -m stages.user_features ${item}
-      deps: ["data/split/sets/${item}.safetensors", models/experts/stem.safetensors, data/versions/networks.json,
-        stages/user_features.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/protocol/model_file.py,
-        dua/protocol/personal.py, dua/networks/classifier]
-      outs: ["data/set_features/${item}.safetensors"]
-
-  unseen_features:
-    foreach: ${unseen}
-    do: *set_features
-
-  held_out_features:
-    foreach: ${held_out}
-    do: *set_features
 
   train:
     foreach: ${tasks}
@@ -82,8 +66,9 @@ stages:
       params: [seed, memory.keep, "memory.${data.kind}", "train.${data.kind}"]
       deps: ["data/features/${item.name}.safetensors", "models/experts/${item.after}.safetensors",
         "data/statistics/${item.after}.safetensors", data/versions/networks.json,
-        stages/train.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/protocol/model_file.py,
-        dua/protocol/personal.py, dua/networks/classifier, dua/networks/training.py, dua/server/experts.py, dua/server/memory.py]
+        stages/train.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/protocol/calibration.py,
+        dua/protocol/model_file.py, dua/protocol/personal.py, dua/protocol/program.py, dua/protocol/release_file.py,
+        dua/inference, dua/networks/classifier, dua/networks/training.py, dua/server/experts.py, dua/server/memory.py]
       outs: ["models/experts/${item.name}.safetensors", "data/statistics/${item.name}.safetensors",
         "metrics/details/training/${item.name}.json"]
 
@@ -94,24 +79,53 @@ stages:
       params: [seed, earlier, "stem.${data.kind}", specialist]
       deps: ["data/split/tasks/${item.name}.safetensors", "data/features/${item.name}.safetensors",
         models/experts/stem.safetensors, "${earlier}", data/versions/networks.json,
-        stages/specialist.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/protocol/model_file.py,
-        dua/protocol/personal.py, dua/networks/classifier, dua/networks/training.py, dua/networks/adapters.py, dua/server/memory.py,
+        stages/specialist.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/protocol/calibration.py,
+        dua/protocol/model_file.py, dua/protocol/personal.py, dua/protocol/program.py, dua/protocol/release_file.py,
+        dua/inference, dua/networks/classifier, dua/networks/training.py, dua/networks/adapters.py, dua/server/memory.py,
         dua/server/specialists/moments.py, dua/server/specialists/plan.py, dua/server/specialists/record.py,
         dua/server/specialists/tuning.py]
       outs: ["data/specialists/${item.name}.safetensors"]
+
+  precision:
+    cmd: python -m stages.precision
+    params: [seed, tasks, earlier, device.int8]
+    deps: [data/split/tasks, data/features, data/specialists, models/experts/stem.safetensors, "${earlier}",
+      data/versions/networks.json,
+      stages/precision.py, dua/base, dua/pipeline, dua/protocol, dua/inference, dua/networks, dua/server/precision.py,
+      dua/server/memory.py, dua/server/specialists, dua/data/tasks.py, dua/data/corruptions.py]
+    outs: [data/precision.json, metrics/details/precision.json]
+
+  user_features:
+    foreach: ${users}
+    do: &set_features
+      cmd: python -m stages.user_features ${item}
+      deps: ["data/split/sets/${item}.safetensors", models/experts/stem.safetensors, data/precision.json,
+        data/versions/networks.json,
+        stages/user_features.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/protocol/calibration.py,
+        dua/protocol/model_file.py, dua/protocol/personal.py, dua/protocol/program.py, dua/protocol/release_file.py,
+        dua/inference, dua/networks/classifier]
+      outs: ["data/set_features/${item}.safetensors"]
+
+  unseen_features:
+    foreach: ${unseen}
+    do: *set_features
+
+  held_out_features:
+    foreach: ${held_out}
+    do: *set_features
 
   release:
     cmd: python -m stages.release
     params: [seed, tasks, earlier, memory.keep, importance, merge, head]
     deps: [models/experts, data/statistics, "data/${memory.keep}", data/specialists, "${earlier}",
-      data/versions/networks.json,
-      stages/release.py, dua/base, dua/pipeline, dua/protocol, dua/networks, dua/server, dua/data/tasks.py]
+      data/precision.json, data/versions/networks.json,
+      stages/release.py, dua/base, dua/pipeline, dua/protocol, dua/inference, dua/networks, dua/server, dua/data/tasks.py]
     outs: [models/release, metrics/details/specialists.json]
 
   generic:
     cmd: python -m stages.generic
     deps: [models/release, data/versions/networks.json,
-      stages/generic.py, dua/base, dua/pipeline, dua/protocol, dua/networks, dua/server]
+      stages/generic.py, dua/base, dua/pipeline, dua/protocol, dua/inference, dua/networks, dua/server]
     outs: [models/generic.safetensors]
 
   importance:
@@ -120,8 +134,8 @@ stages:
       cmd: python -m stages.importance ${item}
       params: [seed, privacy]
       deps: [models/release/device, "data/set_features/${item}.safetensors", data/versions/networks.json,
-        stages/importance.py, dua/base, dua/pipeline, dua/protocol, dua/networks, dua/device/sending.py,
-        dua/device/noise.py]
+        stages/importance.py, dua/base, dua/pipeline, dua/protocol, dua/inference, dua/networks, dua/device/sending.py,
+        dua/device/noise.py, dua/extended/importance.py]
       outs: ["data/uploads/${item}.safetensors"]
 
   merge:
@@ -129,7 +143,7 @@ stages:
     do:
       cmd: python -m stages.merge ${item}
       deps: [models/release, "data/uploads/${item}.safetensors", data/versions/networks.json,
-        stages/merge.py, dua/base, dua/pipeline, dua/protocol, dua/networks, dua/server]
+        stages/merge.py, dua/base, dua/pipeline, dua/protocol, dua/inference, dua/networks, dua/server]
       outs: ["models/merged/${item}.safetensors"]
 
   head:
@@ -137,7 +151,7 @@ stages:
     do:
       cmd: python -m stages.head ${item}
       deps: [models/release, "models/merged/${item}.safetensors", data/versions/networks.json,
-        stages/head.py, dua/base, dua/pipeline, dua/protocol, dua/networks, dua/server, dua/experiments/head_file.py]
+        stages/head.py, dua/base, dua/pipeline, dua/protocol, dua/inference, dua/networks, dua/server, dua/experiments/head_file.py]
       outs: ["models/personal/${item}.safetensors", "data/heads/${item}.safetensors"]
 
   adapt:
@@ -147,8 +161,9 @@ stages:
       params: [seed, adapt.method]
       deps: ["models/personal/${item}.safetensors", "data/split/sets/${item}.safetensors",
         "data/set_features/${item}.safetensors", data/versions/networks.json,
-        stages/adapt.py, dua/base, dua/pipeline, dua/protocol, dua/networks, dua/images, dua/device/adaptation,
-        dua/device/learning, dua/device/observing.py, dua/device/teaching.py, dua/experiments/views.py]
+        stages/adapt.py, dua/base, dua/pipeline, dua/protocol, dua/inference, dua/networks, dua/images, dua/device/adaptation,
+        dua/device/learning, dua/device/observing.py, dua/device/teaching.py, dua/extended/batchnorm.py,
+        dua/experiments/views.py]
       outs: ["models/adapted/${item}.safetensors"]
 
   evaluate_user:
@@ -178,8 +193,9 @@ stages:
     params: [seed, data.kind, tasks, "train.${data.kind}", "joint.${data.kind}", specialist]
     deps: [data/split/tasks, data/features, data/specialists, models/experts/stem.safetensors,
       data/versions/networks.json,
-      stages/joint.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/protocol/model_file.py,
-      dua/protocol/personal.py, dua/networks/classifier, dua/networks/training.py, dua/networks/adapters.py, dua/server/experts.py,
+      stages/joint.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/protocol/calibration.py,
+        dua/protocol/model_file.py, dua/protocol/personal.py, dua/protocol/program.py, dua/protocol/release_file.py,
+        dua/inference, dua/networks/classifier, dua/networks/training.py, dua/networks/adapters.py, dua/server/experts.py,
       dua/server/memory.py, dua/server/specialists/moments.py, dua/server/specialists/plan.py,
       dua/server/specialists/record.py, dua/server/specialists/tuning.py, dua/data/tasks.py,
       dua/experiments/baselines/pooled.py, dua/experiments/baselines/joint_specialist.py]
@@ -214,8 +230,8 @@ stages:
       params: [seed, tasks, users, "train.${data.kind}", privacy, adapt.method, baselines.federation]
       deps: [models/release/device, models/experts/stem.safetensors, models/joint.safetensors, models/adapted,
         data/features, data/split/sets, data/set_features, data/versions/networks.json,
-        stages/baseline.py, dua/base, dua/pipeline, dua/protocol, dua/networks, dua/images, dua/device, dua/data/tasks.py,
-        dua/server/executor.py, dua/server/experts.py, dua/server/memory.py, dua/experiments/baselines,
+        stages/baseline.py, dua/base, dua/pipeline, dua/protocol, dua/inference, dua/networks, dua/images, dua/device, dua/data/tasks.py,
+        dua/extended, dua/server/executor.py, dua/server/experts.py, dua/server/memory.py, dua/experiments/baselines,
         dua/experiments/counting.py, dua/experiments/results.py, dua/experiments/scores.py, dua/experiments/views.py]
       outs: ["metrics/details/baselines/${item}.json"]
 

@@ -133,6 +133,8 @@ head:
   draws: 8000
 adapt:
   method: unlabeled
+device:
+  int8: true
 audit:
   trials: 50
 cohort:

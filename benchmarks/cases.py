@@ -21,6 +21,8 @@ from dua.device.sending import make_upload
 from dua.experiments.analyses import analyse
 from dua.experiments.baselines.federated import Federation, train_federated
 from dua.images.walking import find_files
+from dua.networks.adapters import LowRank
+from dua.networks.classifier.model import Model
 from dua.networks.importance import weight_importance
 from dua.networks.training import Training
 from dua.protocol.architecture import Architecture
@@ -164,13 +166,17 @@ def api_adapt(_: bool, images: int) -> Work:
 
 
 def api_predict(ours: bool, images: int) -> Work:
-    model = api.Model.load("default/models/personal/mnist.safetensors")
+    model = (api.Model if ours else Model).load("default/models/personal/mnist.safetensors")
 
     def one_by_one() -> Tensor:
+        assert isinstance(model, Model)
         spec = model.stem.architecture.preprocessing
+        scale = float(model.calibration.scale) if model.calibration else 1
         pixels = (torch.from_numpy(api.read_image(path, spec))[None] for path in find_files([Path(f"scans{images}")]))
         with torch.no_grad():
-            return torch.stack([model.scores(model.trunk(model.stem.module(x))).softmax(1).max() for x in pixels])
+            return torch.stack(
+                [(model.head(model.trunk(model.stem.module(x))) * scale).softmax(1).max() for x in pixels]
+            )
 
     return (lambda: torch.tensor([p.confidence for p in api.predict(model, f"scans{images}")])) if ours else one_by_one
 
@@ -218,7 +224,8 @@ def merge_specialists(ours: bool, _: int) -> Work:
                 share * dense(each.inputs[layer]) for each, share in zip(specialists, shares.tolist(), strict=True)
             ]
             pulls = [torch.mm(*s.change[layer]) @ gram for s, gram in zip(specialists, grams, strict=True) if s.change]
-            changes[layer] = torch.linalg.solve(torch.stack(grams).sum(0), torch.stack(pulls).sum(0), left=False)
+            whole = torch.linalg.solve(torch.stack(grams).sum(0), torch.stack(pulls).sum(0), left=False)
+            changes[layer] = LowRank(torch.eye(len(whole)), whole)
         return assemble(release.device, specialists, changes, shares)
 
     merge = (lambda: api.Server(release).personalise(upload)) if ours else with_whole_matrices

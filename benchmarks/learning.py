@@ -22,7 +22,7 @@ from dua.device.observing import judge, probabilities, seen
 from dua.device.piles import labelled_batches
 from dua.device.teaching import teach_model
 from dua.experiments.scores import task_unknown
-from dua.networks.classifier.model import Model
+from dua.inference.model import Model
 
 _PILE, _SMALL_PILE, _ASKED_PER_CLASS, _NEW_IMAGES, _DRAWS = 450, 50, 3, 5, 5
 Row = tuple[str, float, float]  # what was done, and the figure before and after, in %

@@ -8,6 +8,7 @@ seed: 0
 profiles: {}
 folders: {}
 earlier: models/none
+device: {int8: true}
 audit: {trials: 50}
 baselines:
   federation: {clients: 5, rounds: 5, local_epochs: 25, participation: 1, uneven: false, mu: 0.01}

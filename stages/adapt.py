@@ -2,7 +2,7 @@
 
 from dua.device.adaptation import adapt_model
 from dua.experiments.views import seen_by
-from dua.networks.classifier.model import Model
+from dua.inference.model import Model
 from dua.pipeline import paths
 from dua.pipeline.runner import run
 

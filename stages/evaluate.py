@@ -1,9 +1,8 @@
 """Score one user's models on their own images, or on an unseen set."""
 
-import torch
-
 from dua.base.examples import load_parts
 from dua.base.settings import ClassName
+from dua.base.tensorfile import digest
 from dua.base.writing import write_json
 from dua.device.adaptation import adapt_model
 from dua.experiments.analyses import analyse
@@ -30,7 +29,7 @@ def main(name: str, user: str, seed: int, unseen_tasks: list[list[ClassName]], a
     adapted = Model.load(paths.adapted(user)) if name == user else adapt_model(model, pile, adapt_method, seed)
     upload, heads = read_upload(paths.upload(user), server.release), load_heads(paths.heads(user))
     images = seen_by(model.stem, name, "score").among(model.classes)
-    is_generic = all(map(torch.equal, generic.stem.state.values(), model.stem.state.values()))
+    is_generic = digest(None, generic.stem.arrays(thin=True)) == digest(None, model.stem.arrays(thin=True))
     generic_score = task_unknown(generic, images if is_generic else seen_by(generic.stem, name, "score"))
     taught = taught_scores(adapted, load_parts(paths.set_images(name))["pile"], pile, images, seed)
     results = analyse(server, upload, model, heads, adapted, images, unseen_tasks, generic_score, taught)

@@ -1,5 +1,6 @@
 """Gather exactly the configured experts and specialists, with every setting that serving needs."""
 
+import json
 from pathlib import Path
 
 from dua.base.errors import log
@@ -40,7 +41,8 @@ def main(
     past = (
         memory if memory and memory_keep == "statistics" else [load_parts(paths.task_features(name)) for name in names]
     )
-    write_release(paths.RELEASE, ensemble, past, specialists, importance, Serving(seed=seed, merge=merge, head=head))
+    serving, quantised = Serving(seed=seed, merge=merge, head=head), json.loads(paths.PRECISION.read_bytes())
+    write_release(paths.RELEASE, ensemble, past, specialists, importance, serving, quantised)
     # An earlier release may have no records, and the new tasks are the last.
     tasks_with_records = list(ensemble.tasks)[-len(specialists) :]
     verdicts = {name: specialist.verdict for name, specialist in zip(tasks_with_records, specialists, strict=True)}

@@ -1,9 +1,11 @@
 """Start the chain: a new stem and untrained trunk, or the end of an earlier release."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from dua.base.errors import DuaError
 from dua.base.examples import load_parts
+from dua.networks.programs import with_program
 from dua.pipeline import paths
 from dua.pipeline.runner import run
 from dua.protocol.architecture import StemSettings
@@ -24,6 +26,7 @@ def main(first_task: str, seed: int, earlier: Path, stem: StemSettings) -> None:
             raise DuaError(
                 f"the parameters under `stem` must stay as in the earlier release: {start.stem.architecture}"
             )
+        start = replace(start, stem=with_program(replace(start.stem, quantised=())))  # the server trains in float
     start.save(paths.expert(paths.START))
     save_memory(paths.statistics(paths.START), memory)
 

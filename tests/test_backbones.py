@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from dua.base.errors import DuaError
-from dua.device.export import export
+from dua.base.rows import softmax
+from dua.extended.export import export
 from dua.networks.classifier.model import Model
 from dua.networks.classifier.runtime import seeded
 from dua.networks.classifier.stem import front_and_back
@@ -65,10 +66,10 @@ def test_a_saved_and_an_exported_model_give_the_same_scores(backbone, cut, tmp_p
     model = timm_model(backbone, cut, hidden=(8,))
     model.save(tmp_path / "model")
     export(model, tmp_path / "model.onnx")
-    first, second = (m.scores(m.hidden(m.stem.encode(PIXELS))) for m in (model, Model.load(tmp_path / "model")))
-    assert torch.equal(first, second)
+    first, second = (m.scores(m.run_trunk(m.stem.encode(PIXELS))) for m in (model, Model.load(tmp_path / "model")))
+    assert (first == second).all()
     exported = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"pixels": PIXELS})[0]
-    np.testing.assert_allclose(exported, first.softmax(1), atol=1e-4)
+    np.testing.assert_allclose(exported, softmax(first), atol=1e-4)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -83,8 +83,8 @@ def test_each_setting_of_serving_travels_with_the_release(per_unit, dua, setting
     changed = released_again(per_unit, tmp_path / "release", **settings)
     assert dua("merge", changed.folder, "-o", tmp_path / "model").status == 0
     served = api.Model.load(tmp_path / "model").head.weight
-    assert served.equal(changed.server.personalise().head.weight)
-    assert not served.equal(per_unit.server.personalise().head.weight)
+    assert np.array_equal(served, changed.server.personalise().head.weight.detach())
+    assert not np.array_equal(served, per_unit.server.personalise().head.weight.detach())
 
 
 def test_a_trailing_slash_means_a_folder(default, dua, scans, tmp_path):

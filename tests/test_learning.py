@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dua.base.rows import UNLABELLED, softmax, unit
 from dua.device.learning import lessons
 from dua.device.learning.asking import most_helpful
 from dua.device.learning.explanation import explain
 from dua.device.learning.fitting import Reference, fit_personal
 from dua.device.learning.frequencies import evening, favouring
-from dua.device.learning.rows import UNLABELLED, softmax, unit
 from dua.device.learning.scoring import personal_scores
 from dua.device.learning.selftraining import Ridge
 from dua.protocol.personal import Lessons, PersonalFacts, Seen

@@ -73,7 +73,12 @@ def test_stages_import_no_heavy_library_that_they_do_not_use(first_run):
     for stage, trace in first_run[1].items():
         name = stage.split("@")[0]
         unwanted = {"timm", "torchvision", "torch._dynamo", "sklearn", "distributed"}
-        unwanted |= {"torch"} if name in ("versions", "download", "split", "specialist", "report") else {"matplotlib"}
+        unwanted -= {"torch._dynamo"} if name == "stem" else set()  # it traces the stem for devices
+        unwanted |= (
+            {"torch"}
+            if name in ("versions", "download", "split", "specialist", "precision", "report")
+            else {"matplotlib"}
+        )
         unwanted |= set() if name.startswith(("evaluate", "report")) else {"pandas"}
         assert not unwanted & set(trace["modules"]), stage
 

@@ -12,9 +12,10 @@ from scipy.optimize import minimize_scalar
 from dua.base.errors import DuaError
 from dua.device.budget import Budget
 from dua.device.noise import add_noise, noise_multiplier
-from dua.device.sending import COUNT_SENSITIVITY, UNIT_SENSITIVITY, choose_images, make_upload, task_counts, unit_sum
+from dua.device.sending import COUNT_SENSITIVITY, make_upload, task_counts
 from dua.experiments.audit import Audit, audit_uploads
-from dua.networks.release import Release
+from dua.extended.importance import UNIT_SENSITIVITY, choose_images, unit_sum
+from dua.inference.release import Release
 from dua.protocol.release_file import DEVICE_FILE
 from dua.protocol.upload import Privacy
 from dua.server.memory import IMAGES_PER_RANK, SMALLEST_CLUSTER, Memory
@@ -69,11 +70,11 @@ def test_whatever_a_release_computes_one_image_moves_the_vector_by_the_sensitivi
     release = odd_release(learned, tmp_path, seed, change)
     features = release.stem.encode(next(iter(learned.pixels.values()))["pile"].inputs[:3])
     if release.asks == "counts":
-        without, with_one = (task_counts(release, images, True) for images in (features[:2], features))
+        without, with_one = (task_counts(release, list(images[:, None])) for images in (features[:2], features))
         assert np.linalg.norm(with_one - without) == COUNT_SENSITIVITY
     else:
         without, with_one, swapped = (
-            unit_sum(release.ensemble, features[i], "mas", True) for i in ([0], [0, 1], [0, 2])
+            unit_sum(release.ensemble, list(features[i, None]), "mas") for i in ([0], [0, 1], [0, 2])
         )
         assert np.linalg.norm(with_one - without) <= 1 + 1e-9
         assert np.linalg.norm(with_one - swapped) <= UNIT_SENSITIVITY + 1e-9
@@ -82,9 +83,9 @@ def test_whatever_a_release_computes_one_image_moves_the_vector_by_the_sensitivi
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, -5, 1e300])
 def test_the_bound_is_enforced_on_the_very_rows_that_are_added(per_unit, monkeypatch, value):
     monkeypatch.setattr(
-        "dua.device.sending.unit_importance", lambda *_: torch.full((1, 3072), value, dtype=torch.float64)
+        "dua.extended.importance.unit_importance", lambda *_: torch.full((1, 3072), value, dtype=torch.float64)
     )
-    total = unit_sum(per_unit.release.ensemble, np.zeros((1, 320), np.float32), "mas", True)
+    total = unit_sum(per_unit.release.ensemble, [np.zeros((1, 320), np.float32)], "mas")
     assert total.min() >= 0
     assert np.linalg.norm(total) <= 1 + 1e-9
 

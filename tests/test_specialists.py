@@ -43,7 +43,9 @@ def test_regmean_is_the_least_squares_fit_to_each_specialists_outputs(tasks, see
         specialists[1], targets[1] = replace(specialists[1], change={}), 0 * targets[1]
     scale = shares.sqrt().repeat_interleave(40)[:, None].double()
     expected = torch.linalg.lstsq(scale * torch.cat(inputs), scale * torch.cat(targets)).solution.T
-    torch.testing.assert_close(merged_layer(specialists, "w", shares.tolist()).double(), expected, atol=1e-3, rtol=1e-3)
+    torch.testing.assert_close(
+        torch.mm(*merged_layer(specialists, "w", shares.tolist())).double(), expected, atol=1e-3, rtol=1e-3
+    )
 
 
 def test_what_a_merge_retains_is_the_slope_of_its_outputs_on_the_specialists():
@@ -51,7 +53,9 @@ def test_what_a_merge_retains_is_the_slope_of_its_outputs_on_the_specialists():
         inputs, change, other = torch.randn(40, 6), LowRank(torch.randn(5, 2), torch.randn(2, 6)), torch.randn(5, 6)
     merged = 0.6 * change.up @ change.down + 0.1 * other
     own, got = (inputs @ weight.T for weight in (change.up @ change.down, merged))
-    found = retained(Specialist(KEPT, {"w": gram_of(inputs)}, change={"w": change}), {"w": merged})
+    found = retained(
+        Specialist(KEPT, {"w": gram_of(inputs)}, change={"w": change}), {"w": LowRank(torch.eye(5), merged)}
+    )
     assert found == pytest.approx(float((own * got).sum() / own.square().sum()), rel=1e-4)
 
 
@@ -92,7 +96,7 @@ def test_a_change_folded_into_the_weights_computes_what_was_trained(specialised)
         adapted = Adapted(stem.module, specialised.release.specialists[0].change, 2)
         for up in adapted.ups:
             up.data.normal_(0, 0.05)
-    folded = stem.changed({f"{name}.weight": up @ down for name, (up, down) in adapted.change().items()}).encode(pixels)
+    folded = stem.changed(adapted.change()).encode(pixels)
     assert np.abs(folded - apply(adapted, pixels).numpy()).mean() < 0.1 * np.abs(folded - frozen).mean()
     assert (stem.encode(pixels) == frozen).all()
 
@@ -150,8 +154,8 @@ def test_pictures_of_no_task_weaken_no_task(specialised):
     device, own = specialised.release.device, specialised.users["angles"]["pile"].inputs
     pale = np.stack([photograph(seed, (32, 32), tint=(120, 120, 120)) for seed in range(100)])
     others = device.stem.encode(pale.transpose(0, 3, 1, 2))
-    assert task_counts(device, own, False)[-1] <= 10
-    assert task_counts(device, others, False)[-1] >= 90
+    assert task_counts(device, [own])[-1] <= 10
+    assert task_counts(device, [others])[-1] >= 90
     assert user_shares(make_upload(device, others, Privacy(), 0), 2).tolist() == [0.5, 0.5]
     shares = shares_for([100, 0, 0, 0], 0, strangers=400)
     np.testing.assert_allclose(shares, [0.4, 0.2, 0.2, 0.2], atol=0.03)

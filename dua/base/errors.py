@@ -51,6 +51,17 @@ def reported() -> Iterator[None]:
         sys.exit(f"error: {one_line(text)}")
 
 
+@contextmanager
+def full_package(what: str) -> Iterator[None]:
+    """Around the import of a part that the device's package lacks."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if not str(error.name).startswith("dua."):
+            raise
+        raise DuaError(f"{what} needs the full package `dua`, and only `dua-device` is installed") from error
+
+
 Notes = dict[str, None]  # an ordered set
 
 

@@ -33,6 +33,7 @@ class Header(Settings):
     """What a file says about its tensors. Each kind of file has a subclass."""
 
     KIND: ClassVar[str]
+    MOST_BYTES: ClassVar[int | None] = None  # for a kind of file that devices receive
 
     @classmethod
     def upgraded(cls, fields: dict[str, Any]) -> dict[str, Any]:
@@ -112,6 +113,8 @@ def _typed(fields: dict[str, Any], kind: type[AnyHeader]) -> AnyHeader:
 
 def load(path: Path, kind: type[AnyHeader]) -> tuple[AnyHeader, Arrays]:
     """Read a file, refusing it if it is damaged."""
+    if kind.MOST_BYTES and path.is_file() and path.stat().st_size > kind.MOST_BYTES:
+        raise DuaError(f"{path} is larger than the limit of {kind.MOST_BYTES >> 30} GiB for a {kind.KIND}")
     with _opened(path, kind.KIND) as (file, fields):
         names = file.keys()
         arrays = {name: file.get_tensor(name) for name in names}

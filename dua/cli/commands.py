@@ -1,6 +1,7 @@
 """The `dua` command. Each command imports what it needs, so that --help answers at once."""
 
 import sys
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from dua.cli import device
-from dua.cli.options import ModelFile, output_option
+from dua.cli.options import ModelFile, ReleaseOption, output_option
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -17,6 +18,12 @@ def _say(text: object) -> None:
     from dua.base.errors import one_line
 
     print(one_line(text), file=sys.stderr)
+
+
+def _on_the_server(command: str) -> AbstractContextManager[None]:
+    from dua.base.errors import full_package
+
+    return full_package(f"`dua {command}`")
 
 
 @app.callback()
@@ -53,7 +60,8 @@ def init(
       dua init study --images signs --images textures
       dua init next --images new_classes --from study/models/release
     """
-    from dua.cli.study import init_study
+    with _on_the_server("init"):
+        from dua.cli.study import init_study
 
     init_study(folder, images or [], earlier, digits)
     _say(f"made {folder}; run `dvc repro` in it")
@@ -66,6 +74,9 @@ def merge(
     uploads: Annotated[list[Path] | None, Argument(metavar="[UPLOAD...]", help="Uploads, and folders of them.")] = None,
     head: Annotated[str | None, Option(metavar="1-6|best", help="Head configuration, if not the release's.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to do the work.")] = None,
+    thin: Annotated[
+        bool, Option("--thin", help="Leave out the backbone, which devices have with the release.")
+    ] = False,
 ) -> None:
     """On the server: a personal model for each upload or, without any, the model for everyone.
 
@@ -74,12 +85,14 @@ def merge(
     \b
     Examples:
       dua merge release upload.safetensors -o model.safetensors
+      dua merge release inbox -o models --thin
       dua merge release -o everyone.safetensors
       dua merge release inbox -o models --scheduler tcp://127.0.0.1:8786
     """
-    from dua.cli.merging import merge_files
+    with _on_the_server("merge"):
+        from dua.cli.merging import merge_files
 
-    if not merge_files(release, uploads or [], output, head, scheduler):
+    if not merge_files(release, uploads or [], output, head, scheduler, thin):
         sys.exit(1)
 
 
@@ -88,7 +101,9 @@ for _command in (device.importance, device.adapt, device.ask, device.teach, devi
 
 
 @app.command()
-def export(model: ModelFile, output: Annotated[str, output_option("The .onnx file to write.")]) -> None:
+def export(
+    model: ModelFile, output: Annotated[str, output_option("The .onnx file to write.")], release: ReleaseOption = None
+) -> None:
     """Write a model as ONNX, checked against onnxruntime.
 
     \b
@@ -101,10 +116,11 @@ def export(model: ModelFile, output: Annotated[str, output_option("The .onnx fil
     path = destination(output, f"{model.stem}.onnx")
     if path.exists() and path.suffix != ".onnx":
         raise DuaError(f"{path} exists and is no .onnx file; choose another name")
-    from dua.device import export as onnx
-    from dua.networks.classifier.model import Model
+    with _on_the_server("export"):
+        from dua.extended import export as onnx
+    from dua.inference.model import Model
 
-    onnx.export(Model.load(model), path)
+    onnx.export(Model.load(model, release), path)
 
 
 @app.command()
@@ -124,9 +140,11 @@ def scrape(
       dua scrape -o web.json --contact you@example.org --training MIT67/Images
     """
     from dua.base.writing import destination
-    from dua.data.categories import CATEGORIES
-    from dua.data.web import commons
-    from dua.data.web import manifest as web
+
+    with _on_the_server("scrape"):
+        from dua.data.categories import CATEGORIES
+        from dua.data.web import commons
+        from dua.data.web import manifest as web
 
     path = destination(output, "web.json")
     manifest = web.scrape(

@@ -6,7 +6,7 @@ from typing import IO, Annotated
 
 from typer import Argument, Option
 
-from dua.cli.options import Images, ModelFile, output_option
+from dua.cli.options import Images, ModelFile, ReleaseOption, output_option
 
 _LABELLED = "A folder with a subfolder per class, or a CSV file with the columns path and label."
 
@@ -51,7 +51,7 @@ def importance(
     )
     from dua.device import uploading
     from dua.device.budget import DEFAULT_BUDGET, Budget
-    from dua.networks.release import Release
+    from dua.inference.release import Release
 
     limit = budget if budget is not None else float("inf") if unprotected else DEFAULT_BUDGET
     uploading.importance(Release.load(release), images, privacy, Budget(limit, record), output)
@@ -65,6 +65,7 @@ def adapt(
         list[str] | None, Option(metavar="A,B,...", help="The only classes that you have. May be repeated.")
     ] = None,
     method: Annotated[str, Option(metavar="NAME", help="An unknown name lists the known ones.")] = "unlabeled",
+    release: ReleaseOption = None,
 ) -> None:
     """On the device: adapt a model to your pictures' style and classes, without labels.
 
@@ -75,9 +76,9 @@ def adapt(
     """
     path = _model_path(output, model)
     from dua.device import actions
-    from dua.networks.classifier.model import Model
+    from dua.inference.model import Model
 
-    actions.adapt(Model.load(model), images, method, classes or ()).save(path)
+    actions.adapt(Model.load(model, release), images, method, classes or ()).save(path)
 
 
 def ask(
@@ -86,6 +87,7 @@ def ask(
     count: Annotated[
         int | None, Option("--count", "-n", min=1, help="Pictures to name.  [default: 3 a class, at most 30]")
     ] = None,
+    release: ReleaseOption = None,
 ) -> None:
     """On the device: print, as CSV, the pictures whose labels would help most.
 
@@ -98,9 +100,9 @@ def ask(
     from dua.device import actions
     from dua.device.predicting import Prediction
     from dua.device.spreadsheet import print_csv
-    from dua.networks.classifier.model import Model
+    from dua.inference.model import Model
 
-    print_csv(Prediction._fields, actions.ask(Model.load(model), images, count), _output())
+    print_csv(Prediction._fields, actions.ask(Model.load(model, release), images, count), _output())
 
 
 def teach(
@@ -110,6 +112,7 @@ def teach(
     earlier: Annotated[
         Path | None, Option("--from", metavar="MODEL", help="Also learn what this model was taught.")
     ] = None,
+    release: ReleaseOption = None,
 ) -> None:
     """On the device: learn from labelled pictures, also of new classes.
 
@@ -120,15 +123,18 @@ def teach(
     """
     path = _model_path(output, model)
     from dua.device import actions
-    from dua.networks.classifier.model import Model
+    from dua.inference.model import Model
 
-    actions.teach(Model.load(model), labelled, earlier=Model.load(earlier) if earlier else None).save(path)
+    actions.teach(Model.load(model, release), labelled, earlier=Model.load(earlier, release) if earlier else None).save(
+        path
+    )
 
 
 def evaluate(
     model: ModelFile,
     labelled: Annotated[Path, Argument(metavar="LABELLED", help=_LABELLED)],
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    release: ReleaseOption = None,
 ) -> None:
     """On the device: print accuracy, each class's recall and the commonest confusions.
 
@@ -137,9 +143,9 @@ def evaluate(
       dua evaluate mine.safetensors checked_photos
     """
     from dua.device import evaluating
-    from dua.networks.classifier.model import Model
+    from dua.inference.model import Model
 
-    result = evaluating.evaluate(Model.load(model), labelled)
+    result = evaluating.evaluate(Model.load(model, release), labelled)
     print(result.model_dump_json(indent=1) if as_json else result, file=_output())
 
 
@@ -148,6 +154,7 @@ def predict(
     images: Images,
     top: Annotated[int, Option(metavar="K", min=1, help="Add the next likeliest classes, K in all.")] = 1,
     as_json: Annotated[bool, Option("--json", help="Print a JSON array.")] = False,
+    release: ReleaseOption = None,
 ) -> None:
     """On the device: print path,label,confidence as CSV. The confidence is the chance of being right.
 
@@ -158,6 +165,6 @@ def predict(
     """
     from dua.cli.rankings import print_json, print_table
     from dua.device.predicting import rank
-    from dua.networks.classifier.model import Model
+    from dua.inference.model import Model
 
-    (print_json if as_json else print_table)(rank(Model.load(model), images, top), _output())
+    (print_json if as_json else print_table)(rank(Model.load(model, release), images, top), _output())

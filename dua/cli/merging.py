@@ -8,8 +8,7 @@ from dua.base.errors import DuaError, log, one_line
 from dua.base.tensorfile import check_replaceable
 from dua.base.writing import destination, names_folder
 from dua.images.walking import find_files
-from dua.networks.classifier.model import MODEL_NAME
-from dua.protocol.model_file import ModelHeader
+from dua.protocol.model_file import MODEL_NAME, ModelHeader
 from dua.server.batch import merge_uploads, model_paths
 from dua.server.executor import executor
 from dua.server.holdings import ServerRelease
@@ -18,7 +17,9 @@ from dua.server.rules import rule_of
 from dua.server.serving import HeadTraining
 
 
-def merge_files(release: Path, uploads: Sequence[Path], output: str, head: str | None, scheduler: str | None) -> bool:
+def merge_files(
+    release: Path, uploads: Sequence[Path], output: str, head: str | None, scheduler: str | None, thin: bool = False
+) -> bool:
     """Write the models, and tell whether every upload got one."""
     settings = None if head is None else HeadTraining.model_validate({"config": head})
     single = len(uploads) <= 1 and not any(path.is_dir() for path in uploads) and not names_folder(output)
@@ -35,13 +36,13 @@ def merge_files(release: Path, uploads: Sequence[Path], output: str, head: str |
         log.info("this release holds nothing to retrain a head on, so its models have stacked heads")
     if not uploads:
         check_replaceable(destination(output, MODEL_NAME), ModelHeader)
-        server.personalise().save(output)
+        server.personalise().save(output, thin)
         return True
 
     counts = Counter[str]()
     with executor(scheduler) as mapper:
         for outcome in merge_uploads(
-            server, {found[0]: Path(output)} if single else model_paths(found, Path(output)), mapper
+            server, {found[0]: Path(output)} if single else model_paths(found, Path(output)), mapper, thin
         ):
             counts[outcome.status] += 1
             if outcome.reason:

@@ -6,6 +6,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+ReleaseOption = Annotated[
+    Path | None,
+    Option("--release", metavar="RELEASE", help="The backbone of a thin model.  [default: DUA_RELEASE, or beside it]"),
+]
 Images = Annotated[list[Path], Argument(metavar="IMAGES...", help="Image files, and folders to search.")]
 
 

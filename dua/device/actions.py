@@ -17,7 +17,7 @@ from dua.device.teaching import check_room, stating, teach_again, teach_model
 from dua.images.copies import to_copy
 from dua.images.labels import class_named
 from dua.images.sources import Images
-from dua.networks.classifier.model import Model
+from dua.inference.model import Model
 
 _ASKED_PER_CLASS, _MOST_ASKED = 3, 30  # about what a person will label at one sitting
 

@@ -9,7 +9,7 @@ from dua.device.observing import judge
 from dua.device.piles import labelled_batches
 from dua.images.copies import to_copy
 from dua.images.sources import Images
-from dua.networks.classifier.model import Model
+from dua.inference.model import Model
 
 _CONFUSIONS_SHOWN = 10
 

@@ -3,15 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
 from dua.base.errors import DuaError
+from dua.base.rows import ramp, softmax
 from dua.device.learning.fitting import Reference
-from dua.device.learning.rows import ramp, softmax
 from dua.device.learning.scoring import personal_scores
-from dua.networks.classifier.model import Model, likeness
+from dua.inference.model import Model
+from dua.protocol.calibration import likeness
 from dua.protocol.personal import Fit, Seen
 
 _UNLIKE, _ALIKE = 0.1, 0.55  # of the server's typical likeness; unrelated photographs have about 0.3
@@ -27,8 +25,8 @@ class Judgement(NamedTuple):
 
 def seen(model: Model, features: np.ndarray) -> Seen:
     """Pictures with these stem features, before anything that the device has learned."""
-    hidden = model.hidden(features)
-    return Seen(model.points(torch.from_numpy(features), hidden).numpy(), model.scores(hidden).numpy())
+    hidden = model.run_trunk(features)
+    return Seen(model.points(features, hidden), model.scores(hidden))
 
 
 def reference_of(model: Model) -> Reference:
@@ -36,22 +34,22 @@ def reference_of(model: Model) -> Reference:
     if model.calibration is None:
         raise DuaError("this model has no head for all classes, so it cannot learn; give one from `dua merge`")
     centroids, classes = model.calibration.centroids, len(model.classes)
-    means, frequencies = model.landmarks[:2] if model.landmarks else (centroids, torch.full((classes,), 1 / classes))
-    return Reference(model.classes, means.numpy(), model.scores(centroids).numpy(), frequencies.numpy())
+    even = np.full(classes, 1 / classes, np.float32)
+    means, frequencies = model.landmarks[:2] if model.landmarks else (centroids, even)
+    return Reference(model.classes, means, model.scores(centroids), frequencies)
 
 
 def judge(model: Model, features: np.ndarray) -> Judgement:
     """With all that the device has learned."""
-    fit = model.personal.fit if model.personal else None
-    return judgement(model, torch.from_numpy(features), model.hidden(features), fit)
+    hidden = model.run_trunk(features)
+    return judgement(model, features, hidden, model.scores(hidden), model.personal.fit if model.personal else None)
 
 
-def judgement(model: Model, features: Tensor, hidden: Tensor, fit: Fit | None, xp: Any = np) -> Judgement:
-    """In NumPy's arrays or, for the export, in PyTorch's. `fit` has the same kind."""
-    parts = model.points(features, hidden), model.scores(hidden), _familiarity(model, hidden)
-    points, scores, familiarity = parts if xp is torch else (part.numpy() for part in parts)
+def judgement(model: Model, features: Any, hidden: Any, scores: Any, fit: Fit | None, xp: Any = np) -> Judgement:
+    """From the server's `scores`. All arrays, the model's too, are NumPy's or, for the export, PyTorch's."""
+    familiarity = _familiarity(model, hidden, xp)
     if fit:
-        scores, resemblance = personal_scores(fit, points, scores, xp)
+        scores, resemblance = personal_scores(fit, model.points(features, hidden), scores, xp)
         familiarity = xp.maximum(familiarity, resemblance)
     return Judgement(scores, familiarity)
 
@@ -61,10 +59,11 @@ def probabilities(judged: Judgement, xp: Any = np) -> Any:
     return softmax(judged.scores, xp) * judged.familiarity.clip(_LEAST_FAMILIARITY, 1.0)
 
 
-def _familiarity(model: Model, hidden: Tensor) -> Tensor:
+def _familiarity(model: Model, hidden: Any, xp: Any) -> Any:
     if not (model.landmarks and model.calibration):
-        return torch.ones_like(hidden[:, :1])
+        return xp.ones_like(hidden[:, :1])
     if len(model.landmarks.clutter_bias):
-        return functional.linear(hidden, model.landmarks.clutter_weight, model.landmarks.clutter_bias).neg().sigmoid()
-    relative = likeness(hidden, model.calibration.centroids) / model.calibration.likeness.clamp(min=1e-6)
-    return ramp(relative[:, None], _UNLIKE, _ALIKE)
+        log_odds = hidden @ model.landmarks.clutter_weight.T + model.landmarks.clutter_bias
+        return (1 - xp.tanh(log_odds / 2)) / 2  # the logistic function of the opposite, which cannot overflow
+    typical = model.calibration.likeness.clip(min=1e-6)
+    return ramp(likeness(hidden, model.calibration.centroids, xp) / typical, _UNLIKE, _ALIKE)

@@ -10,7 +10,7 @@ import numpy as np
 from dua.base.errors import DuaError
 from dua.images.labels import class_named, read_labels
 from dua.images.sources import Images, Place, each_source, read_batches
-from dua.networks.classifier.stem import Stem
+from dua.inference.stem import Stem
 
 
 class Pile(NamedTuple):

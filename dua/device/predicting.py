@@ -8,7 +8,7 @@ import numpy as np
 from dua.base.errors import DuaError
 from dua.device.observing import judge, probabilities
 from dua.images.sources import Images, Place, read_batches
-from dua.networks.classifier.model import Model
+from dua.inference.model import Model
 
 _BLANK = 2  # the most that a blank picture's pixels differ by, in each channel
 

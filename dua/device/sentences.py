@@ -7,7 +7,7 @@ import numpy as np
 from dua.base.errors import listing
 from dua.device.adaptation.unlabeled import is_adaptable
 from dua.device.learning.scoring import personal_scores
-from dua.networks.classifier.model import Model
+from dua.inference.model import Model
 from dua.protocol.personal import Personal
 
 _FAVOURITES_NAMED = 5

@@ -9,7 +9,7 @@ from dua.base.errors import DuaError, listing
 from dua.device.learning.fitting import fit_personal
 from dua.device.observing import reference_of, seen
 from dua.images.copies import from_copy
-from dua.networks.classifier.model import Model
+from dua.inference.model import Model
 from dua.protocol.personal import Lessons, PersonalFacts, Seen
 
 MOST_LESSONS = 5000  # the fit's time grows with the cube of their number

@@ -11,7 +11,7 @@ from dua.device.budget import Budget
 from dua.device.piles import read_pile
 from dua.device.sending import make_upload
 from dua.images.sources import Images, read_batches
-from dua.networks.release import Release
+from dua.inference.release import Release
 from dua.protocol.upload import UPLOAD_NAME, Privacy, Upload, UploadHeader
 
 

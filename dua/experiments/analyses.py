@@ -18,6 +18,7 @@ from dua.experiments.counting import (
 )
 from dua.experiments.results import Scores, SetResults, Table, UnseenClass
 from dua.experiments.scores import class_scores, stacked_scores, task_members
+from dua.inference import model as stored
 from dua.networks.classifier.heads import Head
 from dua.networks.classifier.model import Model
 from dua.protocol.upload import Upload
@@ -34,7 +35,7 @@ def analyse(
     upload: Upload | None,
     model: Model,
     heads: Mapping[int, Head],
-    adapted: Model,
+    adapted: stored.Model,
     images: Examples,
     unseen_tasks: Sequence[Sequence[str]],
     generic: float,
@@ -59,7 +60,7 @@ def analyse(
         summary=Scores(
             task_known=as_they_are.known,
             stacked=as_they_are.unknown,
-            task_unknown=accuracy(model.scores(hidden).numpy(), labels),
+            task_unknown=accuracy(model.scores(hidden.numpy()), labels),
             adapted=accuracy(adapted_scores, labels),
             generic=generic,
         ),

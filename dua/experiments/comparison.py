@@ -1,7 +1,7 @@
 """A user's own merge of the specialists, beside every other way to serve them, on the same images."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import nn
 from dua.base.examples import Examples, Parts
 from dua.experiments.results import ADAPTED, GENERIC, JOINT, OWN, Scores, Step
 from dua.experiments.scores import task_unknown
+from dua.networks.adapters import LowRank
 from dua.networks.averaging import weighted_mean
 from dua.networks.classifier.heads import Head
 from dua.networks.classifier.model import Model
@@ -58,7 +59,7 @@ class Comparison:
         """Each task's own backbone, under a head for that task's classes."""
         release, models = self.server.release, []
         for specialist, classes in zip(release.specialists, release.device.tasks.values(), strict=True):
-            stem = release.device.stem.changed({f"{name}.weight": d for name, d in _dense(specialist).items()})
+            stem = release.device.stem.changed(specialist.change)
             head = Head.linear(*specialist.tuned.discriminant())
             models.append(Model(stem, nn.Sequential(nn.Identity()), head, classes, {}))
         return models
@@ -69,7 +70,8 @@ class Comparison:
 
     @cached_property
     def _encoders(self) -> list[_Remembering]:
-        return [_Remembering(model.stem) for model in (*self._alone, self.joint)]
+        joint = replace(self.joint.stem, quantised=self.server.release.device.stem.quantised)  # like all other rows
+        return [_Remembering(stem) for stem in (*(model.stem for model in self._alone), joint)]
 
     def steps(
         self, pixels: Parts, features: Parts, served: Scores | None, generic: Model, own: Model, other: Model | None
@@ -107,7 +109,7 @@ class Comparison:
     def _routing_cost(self) -> str:
         release = self.server.release
         kept = sum(bool(specialist.change) for specialist in release.specialists)
-        backbone = sum(value.nbytes for value in release.device.stem.state.values()) / 1e6
+        backbone = sum(value.nbytes for value in release.device.stem.weights.values()) / 1e6
         changes = (
             sum(2 * part.numel() for s in release.specialists for layer in s.change.values() for part in layer) / 1e6
         )
@@ -131,7 +133,8 @@ class Comparison:
 
         routes = self._router.route(frozen_pile.inputs, release.device.tasks)
         shares = np.bincount(routes, minlength=len(release.specialists)) + 1.0
-        return assemble(release.device, release.specialists, weighted_mean(weighted()), shares / shares.sum())
+        changes = {name: LowRank(torch.eye(len(whole)), whole) for name, whole in weighted_mean(weighted()).items()}
+        return assemble(release.device, release.specialists, changes, shares / shares.sum())
 
 
 def _dense(specialist: Specialist) -> State:

@@ -65,6 +65,10 @@ class _Adapt(Settings):
     method: str
 
 
+class _Device(Settings):
+    int8: bool
+
+
 class _Audit(Settings):
     trials: Annotated[Count, Field(ge=2)]
 
@@ -99,6 +103,7 @@ class Params(Settings):
     privacy: Privacy
     merge: Merging
     head: HeadTraining
+    device: _Device
     adapt: _Adapt
     audit: _Audit
     cohort: Cohort

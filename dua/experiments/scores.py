@@ -9,8 +9,8 @@ from torch import Tensor
 from dua.base.examples import Examples
 from dua.device.observing import judge
 from dua.experiments.counting import accuracy, mean_of_known, task_accuracies
+from dua.inference.model import Model
 from dua.networks.classifier.heads import Head
-from dua.networks.classifier.model import Model
 from dua.protocol.model_file import Tasks
 from dua.protocol.release_file import all_classes
 

@@ -7,7 +7,7 @@ from dua.base.seeds import rng
 from dua.device.teaching import MOST_LESSONS, teach_model
 from dua.experiments.scores import task_unknown
 from dua.images.copies import to_copy
-from dua.networks.classifier.model import Model
+from dua.inference.model import Model
 
 LABELS_PER_CLASS = (1, 3, 10)
 

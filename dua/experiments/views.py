@@ -1,7 +1,7 @@
 """A user's or set's images, as a model's own stem sees them."""
 
 from dua.base.examples import Examples, load_parts
-from dua.networks.classifier.stem import Stem
+from dua.inference.stem import Stem
 from dua.pipeline import paths
 
 

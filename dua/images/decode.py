@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import pillow_heif
+import pi_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from dua.base.errors import DuaError
@@ -13,7 +13,7 @@ MAX_PIXELS = 250_000_000
 MAX_BYTES = 2**30
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "HEIF", "PPM")
 
-pillow_heif.register_heif_opener()
+pi_heif.register_heif_opener()
 # Pillow refuses at twice this value and only warns below that.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)

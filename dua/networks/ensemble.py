@@ -8,7 +8,8 @@ from typing import Self
 import torch
 
 from dua.base.tensorfile import Arrays, Mismatch, prefixed, under
-from dua.networks.classifier.heads import AVERAGED, LINEAR, Head
+from dua.inference.heads import AVERAGED, LINEAR
+from dua.networks.classifier.heads import Head
 from dua.networks.classifier.model import Model
 from dua.networks.classifier.stem import Stem
 from dua.protocol.model_file import Knowledge, Tasks

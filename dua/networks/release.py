@@ -1,34 +1,23 @@
-"""The part of a release that devices receive."""
+"""The devices' part of a release, as the server writes it and as the thesis's upload needs it."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from dua.base import tensorfile
-from dua.base.tensorfile import Arrays, blaming, expect, floats, layout_of, prefixed, under
+from dua.base.tensorfile import Arrays, prefixed
+from dua.inference import release as stored
 from dua.networks.classifier.stem import Stem
 from dua.networks.ensemble import Ensemble
-from dua.protocol.model_file import Tasks
-from dua.protocol.release_file import DEVICE_FILE, Importance, ReleaseHeader, Request, all_classes, device_file
-from dua.protocol.router import Router
+from dua.protocol.release_file import DEVICE_FILE, ReleaseHeader
 
 
 @dataclass(frozen=True)
-class Release:
-    """The frozen stem, and no more than its request needs: a router for counts, or the experts for importance."""
+class Release(stored.Release):
+    """It holds no more than its request needs, so the experts only if it asks for importance."""
 
     stem: Stem
-    tasks: Tasks
-    asks: Request
-    importance: Importance
-    router: Router | None = None
     ensemble: Ensemble | None = None
-    fingerprint: str = "0" * 64
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        """The classes of all tasks."""
-        return all_classes(self.tasks.values())
 
     def _contents(self) -> tuple[ReleaseHeader, Arrays]:
         header = ReleaseHeader(
@@ -53,22 +42,7 @@ class Release:
         tensorfile.save(folder / DEVICE_FILE, *self._contents())
 
     @classmethod
-    def load(cls, folder: Path | str) -> Self:
-        """Read a release, or only its `device` part, and check every tensor's shape and type against the header."""
-        release = cls.load_unbuilt(folder)
-        release.stem.check()
-        return release
-
-    @classmethod
-    def load_unbuilt(cls, folder: Path | str) -> Self:
-        """Like `load`, but the stem's shapes are checked on its first use. Building a backbone takes seconds."""
-        path = device_file(Path(folder))
-        header, arrays = tensorfile.load(path, ReleaseHeader)
-        with blaming(path):
-            stem, rows = Stem.take(header, arrays, path), sum(map(len, header.tasks.values()))
-            ensemble = Ensemble.take(stem, header.tasks, header.experts, arrays) if header.experts else None
-            matrix, asked = (rows, stem.backbone_width), header.asks == "counts"
-            routing = floats(weight=matrix, bias=(rows,), means=matrix, reach=(rows,)) if asked else {}
-            expect(layout_of(arrays), prefixed("router", routing))
-        router = Router(**under("router", arrays)) if routing else None
-        return cls(stem, header.tasks, header.asks, header.importance, router, ensemble, header.fingerprint)
+    def _take(cls, header: ReleaseHeader, arrays: Arrays, path: Path) -> Self:
+        stem = Stem.take(header, arrays, path)
+        ensemble = Ensemble.take(stem, header.tasks, header.experts, arrays) if header.experts else None
+        return replace(cls._around(stem, header, arrays), ensemble=ensemble)

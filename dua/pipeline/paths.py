@@ -15,6 +15,8 @@ JOINT = Path("models/joint.safetensors")
 PROBE = Path("data/probe.safetensors")
 METRICS = Path("metrics")
 DETAILS = METRICS / "details"
+PRECISION = Path("data/precision.json")
+PRECISION_DETAILS = DETAILS / "precision.json"
 VERDICTS = DETAILS / "specialists.json"
 
 

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from dua.base.errors import DuaError
 from dua.base.settings import Count, Settings
 from dua.base.tensorfile import Arrays, Header, Mismatch
-from dua.protocol.model_file import Classes, Knowledge, StemFacts, Tasks
+from dua.protocol.model_file import LARGEST_FILE, Classes, Knowledge, StemFacts, Tasks
 
 DEVICE_FILE = Path("device/experts.safetensors")
 Method = Literal["mas", "fisher"]
@@ -37,7 +37,7 @@ def all_classes(tasks: Iterable[Iterable[str]]) -> tuple[str, ...]:
 class ReleaseHeader(Header, StemFacts):
     """The stem, and what a device needs to answer the request: a router, the experts, or nothing."""
 
-    KIND = "release"
+    KIND, MOST_BYTES = "release", LARGEST_FILE
     fingerprint: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
     classes: Classes
     tasks: Annotated[Tasks, Field(min_length=1)]

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,8 +11,9 @@ from dua.base import tensorfile
 from dua.base.errors import DuaError
 from dua.base.progress import progress
 from dua.base.tensorfile import Arrays
-from dua.networks.classifier.model import save_model
-from dua.networks.classifier.stem import Stem
+from dua.inference.model import save_model
+from dua.inference.stem import Change
+from dua.protocol.architecture import Architecture
 from dua.protocol.model_file import Knowledge, ModelHeader
 from dua.protocol.upload import Upload
 from dua.server.executor import Mapper, in_process
@@ -38,9 +40,10 @@ def model_paths(uploads: Sequence[Path], folder: Path) -> dict[Path, Path]:
 
 
 class _Parts(NamedTuple):
-    """A model on its way from a worker. The stem is left out where it is the release's."""
+    """A model on its way from a worker. The frozen backbone is left out, since it is the release's."""
 
-    stem: Stem | None
+    architecture: Architecture
+    changes: dict[str, Change]
     knowledge: Knowledge
     arrays: Arrays
 
@@ -53,17 +56,20 @@ def _personalise(server: Server, work: tuple[Outcome, Upload | None]) -> tuple[O
         model = server.personalise(upload)
     except DuaError as error:
         return outcome._replace(status="refused", reason=f"{outcome.upload}: {error}"), None
-    return outcome, _Parts(model.stem if model.stem.specialised else None, model.knowledge(), model.arrays())
+    return outcome, _Parts(model.stem.architecture, model.stem.changes, model.knowledge(), model.arrays())
 
 
-def _is_done(target: Path, request: str) -> bool:
+def _is_done(target: Path, request: str, thin: bool) -> bool:
     try:
-        return tensorfile.load(target, ModelHeader)[0].origin.get("request") == request
+        header = tensorfile.load(target, ModelHeader)[0]
     except DuaError:  # absent or damaged
         return False
+    return header.origin.get("request") == request and bool(header.backbone) == thin
 
 
-def merge_uploads(server: Server, targets: dict[Path, Path], mapper: Mapper = in_process) -> Iterator[Outcome]:
+def merge_uploads(
+    server: Server, targets: dict[Path, Path], mapper: Mapper = in_process, thin: bool = False
+) -> Iterator[Outcome]:
     """Write each upload's model to its target. Only this process reads and writes files."""
 
     def work() -> Iterator[tuple[Outcome, Upload | None]]:
@@ -74,10 +80,13 @@ def merge_uploads(server: Server, targets: dict[Path, Path], mapper: Mapper = in
             except (DuaError, OSError) as error:
                 yield Outcome(path, target, "refused", str(error)), None
                 continue
-            done = _is_done(Path(target), server.request(upload))
+            done = _is_done(Path(target), server.request(upload), thin)
             yield Outcome(path, target, "kept" if done else "merged"), None if done else upload
 
     for outcome, parts in progress(mapper(_personalise, server, work()), "merging", len(targets)):
         if parts:
-            save_model(Path(outcome.model), parts.stem or server.release.device.stem, parts.knowledge, parts.arrays)
+            stem = server.release.device.stem
+            if parts.changes:
+                stem = replace(stem, architecture=parts.architecture, changes=parts.changes)
+            save_model(Path(outcome.model), stem, parts.knowledge, parts.arrays, thin)
         yield outcome

@@ -8,10 +8,12 @@ import torch
 from torch import nn
 
 from dua.base.examples import Parts
-from dua.networks.classifier.heads import CONFIGS, LINEAR, Head
-from dua.networks.classifier.model import Landmarks, Model
+from dua.inference.heads import CONFIGS, LINEAR
+from dua.networks.classifier.heads import Head
+from dua.networks.classifier.model import Model
 from dua.networks.classifier.runtime import seeded
 from dua.networks.training import Labelled, Training, fit, labelled
+from dua.protocol.calibration import Landmarks
 from dua.server.calibration import calibrate, class_means
 from dua.server.clutter import clutter_judge
 from dua.server.holdings import ServerRelease
@@ -65,5 +67,6 @@ def retrain_head(
     points = rehearsal.train[0] if merged.stem.architecture.cut == "output" else train[0]
     with seeded(seed, "clutter"):
         judge = clutter_judge(train[0], merged.hidden(release.clutter) if release.clutter is not None else None)
-    landmarks = Landmarks(class_means(points, train[1], classes), torch.full((classes,), 1 / classes), *judge)
+    parts = class_means(points, train[1], classes), torch.full((classes,), 1 / classes), *judge
+    landmarks = Landmarks(*(part.numpy() for part in parts))
     return replace(merged, head=head, calibration=calibration, landmarks=landmarks), heads

@@ -1,6 +1,7 @@
 """Put a release together."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -34,6 +35,7 @@ def write_release(
     specialists: Sequence[Specialist],
     importance: Importance,
     serving: Serving,
+    quantised: Sequence[str] = (),
 ) -> None:
     """`past` is the statistics or, as in the thesis, each task's stored features."""
     if not all(specialist.inputs for specialist in specialists):  # a merge needs a record of every task
@@ -41,7 +43,9 @@ def write_release(
     asks = _request(ensemble, specialists, serving)
     router = router_of(specialists) if asks == "counts" else None
     shipped = ensemble if asks == "importance" else None
-    device = Release(ensemble.stem, ensemble.tasks, asks, importance, router, shipped).issued()
+    # The last expert's, since the first may come from a release whose stem has no program.
+    stem = replace(ensemble.experts[-1].stem, quantised=tuple(quantised))
+    device = Release(stem, ensemble.tasks, asks, importance, router, ensemble=shipped).issued()
     device.save(folder)
 
     if isinstance(past, Memory):

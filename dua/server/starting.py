@@ -9,9 +9,10 @@ from dua.base.errors import DuaError
 from dua.networks.classifier.heads import Head
 from dua.networks.classifier.model import Model
 from dua.networks.classifier.patches import PatchStem
-from dua.networks.classifier.runtime import seeded, snapshot
+from dua.networks.classifier.runtime import seeded
 from dua.networks.classifier.stem import Stem, dense_layers, front_and_back, halved
 from dua.networks.pretrained import weights_file
+from dua.networks.programs import with_program
 from dua.protocol.architecture import Architecture
 from dua.server.distortions import distort
 
@@ -30,9 +31,10 @@ def starting_model(architecture: Architecture, first_task: np.ndarray, classes: 
             width = nn.Sequential(front, *back).eval()(pixels[:1]).shape[1]
         except (RuntimeError, AssertionError) as error:
             raise DuaError(f"{architecture.backbone} cannot take size {architecture.size}: {error}") from error
-        stem = Stem(architecture, halved(snapshot(front)), width)
+        stem = Stem(architecture, halved(front), width)
         trunk = nn.Sequential(*back, *dense_layers(width, architecture.hidden)).eval()
-        return Model(stem, trunk, Head.fresh(stem.trunk_width, len(classes)), classes, tasks={})
+        head = Head.fresh(stem.trunk_width, len(classes))
+    return Model(with_program(stem), trunk, head, classes, tasks={})
 
 
 def _fit_patches(stem: PatchStem, pixels: Tensor) -> None:

@@ -8,12 +8,11 @@ import numpy as np
 from dua.base.errors import DuaError, listing
 from dua.base.examples import Examples
 from dua.device.adaptation import batchnorm, unlabeled
-from dua.networks.classifier.model import Model
-from dua.networks.classifier.runtime import seeded
+from dua.inference.model import Model
 
 
 class Method(NamedTuple):
-    """`adapt` takes a model and a pile of stem features. The pile is `Examples` if the method needs labels."""
+    """`adapt` takes a model, a pile of stem features and a seed. The pile is `Examples` if the method needs labels."""
 
     adapt: Callable[..., Model]
     needs_labels: bool = False
@@ -21,10 +20,10 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "unlabeled": Method(unlabeled.adapt),
-    "adabn": Method(batchnorm.estimate, needs_batch_norm=True),
-    "adabn-s": Method(batchnorm.train_and_estimate, needs_labels=True, needs_batch_norm=True),
-    "none": Method(lambda model, _: model),
+    "unlabeled": Method(lambda model, pile, _: unlabeled.adapt(model, pile)),
+    "adabn": Method(batchnorm.adapt, needs_batch_norm=True),
+    "adabn-s": Method(batchnorm.adapt, needs_labels=True, needs_batch_norm=True),
+    "none": Method(lambda model, *_: model),
 }
 
 
@@ -40,5 +39,4 @@ def adapt_model(model: Model, pile: Examples | np.ndarray, name: str = "unlabele
     method = method_named(name)
     if method.needs_labels and not isinstance(pile, Examples):
         raise DuaError(f"the method {name} needs labelled images")
-    with seeded(seed, "adapt"):
-        return method.adapt(model, pile.inputs if isinstance(pile, Examples) and not method.needs_labels else pile)
+    return method.adapt(model, pile.inputs if isinstance(pile, Examples) and not method.needs_labels else pile, seed)

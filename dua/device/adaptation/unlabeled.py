@@ -7,7 +7,7 @@ import numpy as np
 
 from dua.device.observing import judge, seen
 from dua.device.teaching import refit, teach_again
-from dua.networks.classifier.model import Model
+from dua.inference.model import Model
 
 _SURELY_NOTHING = 0.005  # blank pages and the like would otherwise come to count as the user's own
 _MOST_PICTURES = 3000  # more improve nothing measurable, and each stays in the model's file

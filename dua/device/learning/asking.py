@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dua.device.learning.rows import highest, softmax, unit
+from dua.base.rows import highest, softmax, unit
 
 _SHARPNESS = 3  # a label says little about a picture that is only somewhat like it
 _SOFTENING = 2.0  # a pile that has taught itself is too sure of its own mistakes

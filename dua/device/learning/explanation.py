@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from dua.device.learning.rows import UNLABELLED, centred, highest, one_hot, overruled, ramp, softmax
+from dua.base.rows import UNLABELLED, centred, highest, one_hot, overruled, ramp, softmax
 
 # Gains in log-likelihood for each picture, in nats.
 _CLASSES_SHOWN = 0.35  # pictures of no class fall into chance clusters, which gain up to this

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dua.base.rows import UNLABELLED, one_hot, overruled, ramp, softmax, unit
 from dua.device.learning import lessons as teaching
 from dua.device.learning.explanation import Explanation, explain
 from dua.device.learning.frequencies import evening, favouring
 from dua.device.learning.means import bar, class_means
-from dua.device.learning.rows import UNLABELLED, one_hot, overruled, ramp, softmax, unit
 from dua.device.learning.selftraining import Ridge
 from dua.protocol.personal import Fit, Lessons, Personal, PersonalFacts, Seen
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dua.device.learning.rows import softmax
+from dua.base.rows import softmax
 
 _MOST_PENALTY = 2.3  # a missing class is ten times less likely than the commonest, so clear evidence wins it back
 _ROUNDS = 30

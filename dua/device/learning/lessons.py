@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dua.device.learning.rows import one_hot, softmax
+from dua.base.rows import one_hot, softmax
 
 _SHARPNESS = 2.0
 _PUSH = 12.0  # bounds what one label does to other pictures, so that a wrong one cannot overturn clear evidence

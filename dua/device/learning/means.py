@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dua.device.learning.rows import UNLABELLED, highest, one_hot, unit
+from dua.base.rows import UNLABELLED, highest, one_hot, unit
 
 _ROUNDS = 3
 _CLAIMED = 0.3  # the weight of an unlabelled picture in a new class's mean, beside 1 for a lesson

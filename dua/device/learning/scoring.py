@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from dua.base.rows import centred, highest, ramp, unit
 from dua.device.learning.lessons import nearness
-from dua.device.learning.rows import centred, highest, ramp, unit
 from dua.protocol.personal import Fit
 
 _UNLIKE, _ALIKE = 0.45, 0.8  # of the typical cosine between the user's pictures and their class means

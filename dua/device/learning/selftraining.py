@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dua.device.learning.rows import UNLABELLED
+from dua.base.rows import UNLABELLED
 
 _GUESS_NOISE, _LABEL_NOISE = 3.0, 0.75  # the ridge's penalty for a guessed label, and for a taught one
 

@@ -14,8 +14,9 @@ from dua.base.progress import progress
 from dua.base.seeds import derive, rng
 from dua.base.settings import Amount, Count, Settings, Share
 from dua.experiments.baselines.pooled import untrained
+from dua.inference.heads import LINEAR
 from dua.networks.averaging import weighted_mean
-from dua.networks.classifier.heads import LINEAR, Head
+from dua.networks.classifier.heads import Head
 from dua.networks.classifier.model import Model
 from dua.networks.classifier.runtime import State, seeded, snapshot
 from dua.networks.classifier.stem import Stem

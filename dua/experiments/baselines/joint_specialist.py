@@ -25,5 +25,5 @@ def train_joint_specialist(
         adapted = tune(stem, kept[0].change, train, length, settings, "joint training")
         samples = union([sample_by_class(task, rng(seed, "joint")) for task in tasks]).among(train.classes)
         head = Head.linear(*class_statistics(encoded(adapted, samples)).discriminant())
-    changes = {f"{layer}.weight": up @ down for layer, (up, down) in adapted.change().items()}
-    return Model(stem.changed(changes), nn.Sequential(nn.Identity()), head, train.classes, {"joint": train.classes})
+    changed = stem.changed(adapted.change())
+    return Model(changed, nn.Sequential(nn.Identity()), head, train.classes, {"joint": train.classes})

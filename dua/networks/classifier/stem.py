@@ -1,22 +1,23 @@
-"""The frozen stem, which also knows how to build the trunks that follow it."""
+"""The stem in PyTorch, which also knows how to build the trunks that follow it."""
 
 import copy
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from dua.base.tensorfile import Arrays, Layout, Mismatch, blaming, expect, prefixed, under
+from dua.base.tensorfile import Arrays, Layout, Mismatch, blaming, expect, layout_of
+from dua.inference import stem as stored
 from dua.networks.classifier.layers import ThesisPixels
 from dua.networks.classifier.patches import PatchStem
 from dua.networks.classifier.products import FastLinearLayers
 from dua.networks.classifier.runtime import State, apply, seeded, state_layout, to_arrays, to_state
 from dua.protocol.architecture import Architecture
-from dua.protocol.model_file import StemFacts
 
 
 def front_and_back(architecture: Architecture, weights: Path | None = None) -> tuple[nn.Module, list[nn.Module]]:
@@ -36,33 +37,23 @@ def dense_layers(width: int, hidden: tuple[int, ...]) -> list[nn.Module]:
     return [layer for inputs, outputs in pairs for layer in (nn.Linear(inputs, outputs), nn.ReLU(inplace=True))]
 
 
-def halved(state: State) -> State:
-    """Matrices in float16, which halves every release and model. Variances, among the vectors, need more range."""
-    return {name: v.half() if v.is_floating_point() and v.dim() > 1 else v for name, v in state.items()}
+def halved(module: nn.Module) -> Arrays:
+    """A module's weights as a stem holds them."""
+    state = module.state_dict().items()
+    return to_arrays({name: v.half() if v.is_floating_point() and v.dim() > 1 else v.clone() for name, v in state})
 
 
 @dataclass(frozen=True)
-class Stem:
-    """Turns pixels into features. Its module is built on first use, since merging needs only the weights."""
-
-    architecture: Architecture
-    state: State  # as `halved` gives it
-    backbone_width: int
-    specialised: bool = False
-    file: Path = Path("the stem")  # to blame if the weights do not fit the architecture
-
-    @property
-    def trunk_width(self) -> int:
-        """The number of inputs of a head."""
-        return (self.backbone_width, *self.architecture.hidden)[-1]
+class Stem(stored.Stem):
+    """Its module is built on first use, since merging needs only the weights."""
 
     @cached_property
     def module(self) -> nn.Module:
         """The network, in float32."""
         with seeded(), blaming(self.file):  # building draws random numbers, which must not be the caller's
             module, _ = front_and_back(self.architecture)
-            expect(state_layout(self.state), state_layout(halved(module.state_dict())))
-        module.load_state_dict(self.state)
+            expect(layout_of(self.weights), layout_of(halved(module)))
+        module.load_state_dict(to_state({name: self.weight(name) for name in self.weights}))
         return module.eval().requires_grad_(False)
 
     def check(self) -> None:
@@ -77,18 +68,19 @@ class Stem:
                 raise Mismatch(f"its backbone gives {shape[1:]} numbers, not {self.backbone_width}")
 
     def encode(self, pixels: np.ndarray) -> np.ndarray:
-        """The features of uint8 images, (n, channels, size, size)."""
+        """What a device computes. In float, PyTorch gives the same and can use a GPU."""
         if self.architecture.cut == "input":
             return pixels
+        if self.quantised:
+            return super().encode(pixels)
         module = self.module  # built outside the block, which would slow that down
         with FastLinearLayers():
             return apply(module, pixels).numpy()
 
-    def changed(self, changes: State) -> "Stem":
-        """This backbone with `changes` added to the weights that they name, and no dense layers after it."""
-        state = self.state | halved({name: change + self.state[name] for name, change in changes.items()})
-        architecture = self.architecture.model_copy(update={"hidden": ()})
-        return replace(self, architecture=architecture, state=state, specialised=True)
+    def changed(self, changes: Mapping[str, tuple[Tensor, Tensor]]) -> Self:
+        """The frozen backbone with `up @ down` added to each layer named, and no dense layers after it."""
+        kept = {f"{layer}.weight": stored.Change.of(up.numpy(), down.numpy()) for layer, (up, down) in changes.items()}
+        return replace(self, architecture=self.architecture.model_copy(update={"hidden": ()}), changes=kept)
 
     @cached_property
     def _back(self) -> list[nn.Module]:
@@ -111,26 +103,3 @@ class Stem:
         trunk = self._trunk_of(copy.deepcopy(self._back))
         trunk.load_state_dict({name: value.clone() for name, value in state.items()}, assign=True)
         return trunk
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Cluster workers build the cached modules again instead of receiving them."""
-        return type(self), (self.architecture, self.state, self.backbone_width, self.specialised, self.file)
-
-    def arrays(self) -> Arrays:
-        """Its tensors, as they stand in a file."""
-        return prefixed("stem", to_arrays(self.state))
-
-    def facts(self) -> StemFacts:
-        """Its part of a header."""
-        return StemFacts(
-            architecture=self.architecture,
-            preprocessing=self.architecture.preprocessing,
-            backbone_width=self.backbone_width,
-            specialised=self.specialised,
-        )
-
-    @classmethod
-    def take(cls, facts: StemFacts, arrays: Arrays, file: Path) -> Self:
-        """Take the stem's tensors out of a file's arrays."""
-        state = to_state({name: arrays.pop(f"stem/{name}") for name in under("stem", arrays)})
-        return cls(facts.architecture, state, facts.backbone_width, facts.specialised, file)

@@ -11,8 +11,8 @@ so holds the merge back where its own images would feel it.
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor
 
+from dua.networks.adapters import LowRank
 from dua.networks.classifier.model import Model
 from dua.protocol.upload import Upload
 from dua.server.holdings import ServerRelease
@@ -32,11 +32,11 @@ def merge(release: ServerRelease, upload: Upload | None) -> Model:
     return assemble(release.device, specialists, changes, shares)
 
 
-def merged_layer(specialists: Sequence[Specialist], layer: str, shares: Sequence[float]) -> Tensor:
-    """M. Only the narrow `down` halves of the changes need solving for."""
+def merged_layer(specialists: Sequence[Specialist], layer: str, shares: Sequence[float]) -> LowRank:
+    """M, of the rank of all changes together. Only the narrow `down` halves of the changes need solving for."""
     total = dense(mixture([specialist.inputs[layer] for specialist in specialists], shares))
     total.diagonal().add_(_RIDGE * total.diagonal().mean() + 1e-12)
     kept = [(specialist, share) for specialist, share in zip(specialists, shares, strict=True) if specialist.change]
     ups = torch.cat([specialist.change[layer].up for specialist, _ in kept], 1)
     downs = torch.cat([share * s.inputs[layer].after(s.change[layer].down) for s, share in kept])
-    return ups @ torch.cholesky_solve(downs.T, torch.linalg.cholesky(total)).T
+    return LowRank(ups, torch.cholesky_solve(downs.T, torch.linalg.cholesky(total)).T)

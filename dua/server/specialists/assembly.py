@@ -7,11 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dua.networks.classifier.heads import MAXIMISED, Head
-from dua.networks.classifier.model import Calibration, Landmarks, Model
-from dua.networks.classifier.runtime import State, seeded
+from dua.inference.heads import MAXIMISED
+from dua.networks.adapters import Change
+from dua.networks.classifier.heads import Head
+from dua.networks.classifier.model import Model
+from dua.networks.classifier.runtime import seeded
 from dua.networks.ensemble import row_owners
 from dua.networks.release import Release
+from dua.protocol.calibration import Calibration, Landmarks
 from dua.protocol.router import Router
 from dua.server.calibration import calibrate
 from dua.server.specialists.moments import ClassStatistics, mixture
@@ -21,7 +24,7 @@ _CALIBRATION_DRAWS = 2000
 _COMPOUNDING = 2  # losses in one layer pass through the next; on validation images, powers from 1.5 to 3 beat 1
 
 
-def assemble(release: Release, specialists: Sequence[Specialist], changes: State, shares: np.ndarray) -> Model:
+def assemble(release: Release, specialists: Sequence[Specialist], changes: Change, shares: np.ndarray) -> Model:
     """The backbone with `changes` added to the layers that they name, under a discriminant for these shares."""
     strengths = [retained(specialist, changes) ** _COMPOUNDING for specialist in specialists]
     statistics = _statistics(specialists, strengths, shares.tolist())
@@ -29,14 +32,15 @@ def assemble(release: Release, specialists: Sequence[Specialist], changes: State
     priors, owners = torch.tensor(np.repeat(shares / sizes, sizes)).float(), row_owners(release.tasks)
     weight, bias = statistics.discriminant()
     head = Head.stacked(MAXIMISED, weight, bias + priors.log(), owners)  # two tasks may see one class differently
-    stem = release.stem.changed({f"{layer}.weight": change for layer, change in changes.items()})
-    model = Model(stem, nn.Sequential(nn.Identity()), head, release.classes, release.tasks)
+    model = Model(release.stem.changed(changes), nn.Sequential(nn.Identity()), head, release.classes, release.tasks)
     calibration = _calibration(head, statistics, priors, torch.tensor(owners))
-    landmarks = Landmarks(calibration.centroids, head.members @ priors, weight[:0], bias[:0])
+    landmarks = Landmarks(
+        calibration.centroids, *(part.numpy() for part in (head.members @ priors, weight[:0], bias[:0]))
+    )
     return replace(model, calibration=calibration, landmarks=landmarks)
 
 
-def retained(specialist: Specialist, changes: State) -> float:
+def retained(specialist: Specialist, changes: Change) -> float:
     """How much of a specialist's own change D acts on its task's inputs in the merged change M.
 
     It is the mean over layers of tr(M G D') / tr(D G D'), with G the Gram matrix of those inputs.
@@ -45,7 +49,7 @@ def retained(specialist: Specialist, changes: State) -> float:
     for layer, (up, down) in specialist.change.items():
         weighted = specialist.inputs[layer].after(down)
         own = ((up.T @ up) * (weighted @ down.T)).sum()
-        ratios.append(float((up.T @ changes[layer] * weighted).sum() / own.clamp(min=1e-30)))
+        ratios.append(float((up.T @ changes[layer].up @ changes[layer].down * weighted).sum() / own.clamp(min=1e-30)))
     return float(np.clip(np.mean(ratios), 0, 1)) if ratios else 0
 
 
@@ -66,7 +70,7 @@ def _calibration(head: Head, statistics: ClassStatistics, priors: Tensor, owners
     # A task that the user lacks has too few draws to place its classes.
     centroids = head.members @ statistics.means / head.members.sum(1, keepdim=True)
     # Draws are never wrong, so they cannot set the scale. Real validation images of four sets want about this one.
-    return calibration._replace(centroids=centroids, scale=torch.tensor(drawn.shape[1] ** -0.5))
+    return calibration._replace(centroids=centroids.numpy(), scale=np.array(drawn.shape[1] ** -0.5, np.float32))
 
 
 def router_of(specialists: Sequence[Specialist]) -> Router:

@@ -1,10 +1,9 @@
 """A model as ONNX, checked against onnxruntime before it is written."""
 
 import json
-import logging
-import os
-import warnings
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,43 +13,41 @@ from dua.base.errors import DuaError
 from dua.base.seeds import rng
 from dua.base.writing import destination, write_bytes
 from dua.device.observing import judgement, probabilities
+from dua.inference import model as stored
+from dua.inference.engine import runtime
 from dua.networks.classifier.model import Model
-from dua.protocol.personal import Fit
+from dua.networks.programs import to_onnx
 
 _TOLERANCE = 1e-3
 _METADATA_VERSION = 1
 ONNX_NAME = "model.onnx"
 
 
+def _tensors(part: Any) -> Any:
+    return part and part._make(map(torch.from_numpy, part))
+
+
 class _Classifier(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.model, self.stem, self.trunk, self.head = model, model.stem.module, model.trunk, model.head
-        self.fit = Fit._make(map(torch.from_numpy, model.personal.fit)) if model.personal else None
+        self.stem, self.trunk, self.head = model.stem.module, model.trunk, model.head
+        parts = {name: _tensors(getattr(model, name)) for name in ("calibration", "correction", "landmarks")}
+        self.model, self.fit = replace(model, **parts), _tensors(model.personal and model.personal.fit)
 
-    def forward(self, pixels: Tensor) -> Tensor:
+    def forward(self, pixels: Tensor, _: object = ()) -> Tensor:
         features = self.stem(pixels)
-        return probabilities(judgement(self.model, features, self.trunk(features), self.fit, torch), torch)
+        hidden = self.trunk(features)
+        scores = self.model.scores(hidden, self.head(hidden))
+        return probabilities(judgement(self.model, features, hidden, scores, self.fit, torch), torch)
 
 
-def export(model: Model, path: Path | str) -> None:
+def export(model: stored.Model, path: Path | str) -> None:
     """Input `pixels`: uint8 (n, channels, size, size), as `read_image` gives. Output `probabilities`: (n, classes)."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime reads it as it loads, and otherwise reports to its maker
-    try:
-        import onnxruntime
-        import onnxscript  # noqa: F401  # PyTorch's exporter needs it
-    except ImportError as error:
-        raise DuaError("export needs ONNX; install dua with the extra `onnx`") from error
-    preprocessing, classifier = model.stem.architecture.preprocessing, _Classifier(model).eval()
+    preprocessing, classifier = model.stem.architecture.preprocessing, _Classifier(Model.of(model))
     pixels = torch.from_numpy(rng("export").integers(0, 256, (5, *preprocessing.shape), np.uint8))
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        program = torch.onnx.export(
-            classifier, (pixels[:2],), input_names=["pixels"], output_names=["probabilities"],
-            dynamic_shapes=({0: "images"},), verbose=False,
-        )  # fmt: skip
+    onnxruntime, program = runtime(), to_onnx(classifier, pixels[:2], "probabilities")
+    with torch.no_grad():
         expected = classifier(pixels).numpy()
-    assert program
     header = {
         "format_version": _METADATA_VERSION,
         "classes": model.labels,

@@ -1,0 +1,1 @@
+"""What a device can do only with the full package, since it needs PyTorch."""
