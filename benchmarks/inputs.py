@@ -1,7 +1,7 @@
-"""Image files for the benchmarks. Usage: python -m benchmarks.inputs scans|camera COUNT [PHOTOS]"""
+"""Image files for the benchmarks. Usage: python -m benchmarks.inputs scans|camera|pictures COUNT [PHOTOS]"""
 
 import sys
-from itertools import chain, islice, zip_longest
+from itertools import chain, cycle, islice, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -11,34 +11,33 @@ from dua.data.sets.starter import read_starter
 from dua.images.decode import decode
 from dua.images.walking import find_classes
 
-CAMERA = (4000, 3000)
+SIZES = {"camera": (4000, 3000), "pictures": (640, 480)}
 
 
 def scans(count: int) -> None:
     Path(f"scans{count}").mkdir()
-    for index, pixels in enumerate(
-        read_starter().sources["mnist"].train.sample(count, np.random.default_rng(0)).inputs
-    ):
+    digits = read_starter().sources["mnist"].train.inputs
+    for index, pixels in enumerate(digits[np.random.default_rng(0).integers(len(digits), size=count)]):
         Image.fromarray(255 - pixels[..., 0]).resize((112, 112)).save(f"scans{count}/{index}.png")
 
 
-def camera(count: int, photos: Path | None) -> None:
-    """12-megapixel JPEG files with sensor noise: the four largest classes of `photos` enlarged, or made-up pictures."""
-    random = np.random.default_rng(0)
-    grain = Image.fromarray(random.integers(0, 256, (*CAMERA[::-1], 3), np.uint8))
+def camera(name: str, count: int, photos: Path | None) -> None:
+    """JPEG files with sensor noise: the four largest classes of `photos` enlarged, or made-up pictures."""
+    random, size = np.random.default_rng(0), SIZES[name]
+    grain = Image.fromarray(random.integers(0, 256, (*size[::-1], 3), np.uint8))
     if photos:
         largest = sorted(find_classes(photos).values(), key=len)[-4:]
-        sources = (decode(path, 1000) for path in chain(*zip_longest(*largest)) if path)
+        sources = (decode(path, 1000) for path in cycle(chain(*zip_longest(*largest))) if path)
     else:
         sources = (Image.fromarray(random.integers(0, 256, (9, 12, 3), np.uint8)) for _ in range(count))
     for index, source in enumerate(islice(sources, count)):
-        path = Path(f"camera{count}/{index % 4}/{index:03}.jpg")
+        path = Path(f"{name}{count}/{index % 4}/{index:03}.jpg")
         path.parent.mkdir(parents=True, exist_ok=True)
-        Image.blend(ImageOps.fit(source, CAMERA), grain, 0.05).save(path, quality=90)
+        Image.blend(ImageOps.fit(source, size), grain, 0.05).save(path, quality=90)
 
 
 if __name__ == "__main__":
     if sys.argv[1] == "scans":
         scans(int(sys.argv[2]))
     else:
-        camera(int(sys.argv[2]), Path(sys.argv[3]) if sys.argv[3:] else None)
+        camera(sys.argv[1], int(sys.argv[2]), Path(sys.argv[3]) if sys.argv[3:] else None)

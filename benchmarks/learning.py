@@ -30,8 +30,8 @@ _encoded: dict[tuple[str, Path], Examples] = {}
 
 
 def features(model: Model, folder: Path) -> Examples:
-    key = digest(None, model.stem.arrays()), folder
-    if key not in _encoded:  # a frozen backbone is the same for every seed
+    key = digest(model.stem.quantised, model.stem.arrays()), folder
+    if key not in _encoded:
         batches = [(n, model.stem.encode(pixels)) for n, pixels in labelled_batches(model.stem, folder, None, ())]
         classes, labels = np.unique([name for names, _ in batches for name in names], return_inverse=True)
         inputs, count = np.concatenate([rows for _, rows in batches]), len(labels)

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 ROOT = Path(__file__).parent.parent
+FORMAT_1 = "d8eb3a2"  # the commit of that release
 
 
 class Measured(NamedTuple):
@@ -153,6 +154,47 @@ def device(_: argparse.Namespace) -> None:
     row("`dua export`", "", measure("dua", "export", model, "-o", "model.onnx"))
 
 
+def package(options: argparse.Namespace) -> None:
+    """The device's wheel in an empty environment, against the commands of format 1."""
+    measure("hatchling", "build", "-t", "wheel", "-d", Path("wheel").resolve(), folder=str(ROOT / "packaging/device"))
+    measure(sys.executable, "-m", "venv", "--without-pip", "env")
+    measure(sys.executable, "-m", "pip", "--python", "env/bin/python", "install", *Path("wheel").iterdir())
+    every, opendp = (
+        sum(path.stat().st_size for path in Path("env").glob(pattern) if path.is_file()) / 1e6
+        for pattern in ("lib/**/*", "lib/**/opendp/**/*")
+    )
+    print(f"| installed | | | {every:.0f} | | | | {opendp:.0f} MB of it is OpenDP |")
+
+    measure("git", "archive", "--prefix=old/", "-o", Path("old.tar").resolve(), FORMAT_1, "dua", folder=str(ROOT))
+    measure("tar", "xf", "old.tar")
+    old, new = ("env", "PYTHONPATH=old", sys.executable), ("env", "-u", "PYTHONPATH", "env/bin/dua")
+    measure(*old, ROOT / "benchmarks/format1.py")
+    photos = [options.photos] if options.photos else []
+    for kind, count in (("pictures", 100), ("pictures", 1000), ("camera", 1), ("scans", 3000), ("scans", 30_000)):
+        module("inputs", kind, count, *photos)
+    models = {}
+    for kind, source in (("photos", ["--images", "pictures100"]), ("digits", [])):
+        measure("dua", "init", f"{kind}-study", *source)
+        measure("dvc", "repro", "generic", folder=f"{kind}-study")
+        models[kind] = f"{kind}-study/models/generic.safetensors"
+    for kind, images, size, repeats in (
+        ("photos", "camera1", "1 photograph of 12 MP", 5),
+        ("photos", "pictures1000", "1,000 photographs", 1),
+        ("digits", "scans3000", "3,000 scans", 3),
+    ):
+        sides = (*new, "predict", models[kind]), (*old, "-m", "dua", "predict", f"format1-{kind}")
+        ours, baseline = (min(measure(*side, images) for _ in range(repeats)) for side in sides)
+        row("`dua predict`", size, ours, baseline)
+    row("`dua predict`", "100 photographs", measure(*new, "predict", models["photos"], "pictures100"))
+    row("`dua predict`", "30,000 scans", measure(*new, "predict", models["digits"], "scans30000"))
+
+    study = options.study or "photos-study"
+    measure("dua", "merge", f"{study}/models/release", "-o", "thin", "--thin")
+    print(f"| a thin model | {Path(study).name} | | {Path('thin').stat().st_size / 1e6:.1f} | | | | |")
+    if options.study:
+        print("".join(line for _, line in module("precision", study).lines), end="")
+
+
 def merging(_: argparse.Namespace) -> None:
     for study, sizes in (("units", (100, 1000)), ("thesis", (1000, 10_000))):
         needs(study)
@@ -197,7 +239,8 @@ def federation(_: argparse.Namespace) -> None:
 
 
 GROUPS = {
-    f.__name__: f for f in (pipeline, thesis, importance, tables, photographs, device, merging, specialists, federation)
+    f.__name__: f
+    for f in (pipeline, thesis, importance, tables, photographs, device, package, merging, specialists, federation)
 }
 
 
@@ -209,6 +252,7 @@ def main() -> None:
     parser.add_argument("--numbers", type=resolved, help="MNIST and SVHN in torchvision's layout, for the thesis rows")
     parser.add_argument("--photos", type=resolved, help="photographs, a subfolder per class; default: made-up ones")
     parser.add_argument("--specialised", type=resolved, help="a release with specialists, for the rows that merge them")
+    parser.add_argument("--study", type=resolved, help="a finished study, for what its users lose to the runtime")
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=list(GROUPS))
     options = parser.parse_args()
     print("| work | input | s | MB | baseline s | baseline MB | speed-up | |\n" + "| --- " * 8 + "|")

@@ -39,7 +39,8 @@ def pytest_collection_modifyitems(items):
 def _own_state(tmp_path, monkeypatch):
     monkeypatch.setenv("DUA_PRIVACY_RECORD", str(tmp_path / "privacy.json"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.delenv("DUA_SCHEDULER", raising=False)
+    for name in ("DUA_SCHEDULER", "DUA_RELEASE"):
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture(scope="session")

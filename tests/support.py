@@ -107,12 +107,12 @@ def learned(name, folder):
     return _learn(folder, params, start, images, pixels, memory, params.train.digits.model_copy(update={"epochs": 3}))
 
 
-def released_again(learned, folder, **serving):
+def released_again(learned, folder, quantised=(), **serving):
     """The same experts and specialists, under other settings of serving."""
     old = learned.release
     settings = Serving.model_validate(dict(old.serving) | serving)
     past = old.past if isinstance(old.past, Memory) else learned.tasks
-    write_release(folder, old.ensemble, past, old.specialists, old.device.importance, settings)
+    write_release(folder, old.ensemble, past, old.specialists, old.device.importance, settings, quantised)
     release = ServerRelease.load(folder)
     return replace(learned, folder=folder, release=release, server=Server.of(release))
 

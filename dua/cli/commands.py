@@ -1,5 +1,6 @@
 """The `dua` command. Each command imports what it needs, so that --help answers at once."""
 
+import os
 import sys
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -155,6 +156,8 @@ def scrape(
 
 def main() -> None:
     """Run the command, and show bad input as one line."""
+    # By default NumPy's idle threads spin for a tenth of a second, on the cores that decode and run the stem.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     arguments = sys.argv[1:] or ["--help"]
     if "--help" in arguments:
         app(arguments, prog_name="dua")

@@ -21,46 +21,49 @@ def prepare_digits(images: np.ndarray, spec: Preprocessing) -> np.ndarray:
 
 
 def _prepare(images: np.ndarray, spec: Preprocessing) -> np.ndarray:
-    thesis = spec.style == "thesis-digits"
+    thesis, grey = spec.style == "thesis-digits", _grey(images)
     height, width = images.shape[1:3]
     prepared = np.empty((len(images), *spec.shape), np.uint8)
-    if thesis and height == width and spec.size <= height <= _THUMBNAIL:
-        edge = (height - spec.size) // 2
-        prepared[:] = images[:, edge : edge + spec.size, edge : edge + spec.size].transpose(0, 3, 1, 2)
-    else:
-        planes = images.transpose(0, 3, 1, 2) if thesis else _grey(images)[:, None]
-        rows, columns = (_resampler(np.array([(n - 1) / 2]), np.array([n]), n, spec.size) for n in (height, width))
-        rows, columns = (matrix / matrix.sum(2, keepdims=True) for matrix in (rows, columns))
-        prepared[:] = np.rint(rows @ planes @ columns.mT)
-    candidates = np.arange(len(images))
+    ink, plain = _separate_ink(grey)
     if thesis and max(height, width) <= _THUMBNAIL:
-        corners = images[:, :: height - 1 or 1, :: width - 1 or 1]
-        candidates = np.flatnonzero((corners > 250).all((1, 2, 3)))
-        candidates = candidates[(images[candidates] == images[candidates, ..., :1]).all((1, 2, 3))]  # SVHN has colour
-    if len(candidates):
-        ink, plain = _separate_ink(_grey(images[candidates]))
-        prepared[candidates[plain]] = _frame(ink[plain], spec.size)[:, None]
+        plain &= (images[:, :: height - 1 or 1, :: width - 1 or 1] > 250).all((1, 2, 3))
+        plain &= (images == images[..., :1]).all((1, 2, 3))  # SVHN has colour
+    if plain.any():
+        prepared[plain] = _frame(ink[plain], spec.size)[:, None]
+    if not plain.all():
+        prepared[~plain] = _resized(images[~plain].transpose(0, 3, 1, 2) if thesis else grey[~plain, None], spec)
     return prepared
 
 
+def _resized(planes: np.ndarray, spec: Preprocessing) -> np.ndarray:
+    height, width = planes.shape[2:]
+    if spec.style == "thesis-digits" and height == width and spec.size <= height <= _THUMBNAIL:
+        edge = (height - spec.size) // 2
+        return planes[..., edge : edge + spec.size, edge : edge + spec.size]
+    rows, columns = (_resampler(np.array([(n - 1) / 2]), np.array([n]), n, spec.size) for n in (height, width))
+    rows, columns = (matrix / matrix.sum(2, keepdims=True) for matrix in (rows, columns))
+    return np.rint(rows @ planes @ columns.mT)
+
+
 def _grey(images: np.ndarray) -> np.ndarray:
-    return images @ _LUMA if images.shape[-1] == 3 else images[..., 0].astype(np.float32)
+    levels = images.astype(np.float32)
+    return (levels.reshape(-1, 3) @ _LUMA).reshape(images.shape[:3]) if images.shape[-1] == 3 else levels[..., 0]
 
 
 def _separate_ink(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each picture's ink from 0 to 1, and whether it does lie on a plain ground."""
     low, high = grey.min((1, 2), keepdims=True), grey.max((1, 2), keepdims=True)
-    level = (grey - low) / np.maximum(high - low, 1)
-    light = level[:, :, [0, -1]].mean((1, 2), keepdims=True) > 0.5
-    ink = np.where(light, 1 - level, level)
-    contrast = (high - low).ravel()
-    plain = ((ink < 0.02).mean((1, 2)) > 0.3) & (contrast > 128)
+    ink = (grey - low) / np.maximum(high - low, 1)
+    light = ink[:, :, [0, -1]].mean((1, 2)) > 0.5
+    ink[light] = 1 - ink[light]
+    contrast, pixels = (high - low).ravel(), grey.shape[1] * grey.shape[2]
+    plain = ((ink < 0.02).mean((1, 2), np.float32) > 0.3) & (contrast > 128)
     if max(grey.shape[1:]) > _THUMBNAIL:  # a scan: its paper has grain and shade
-        ink = ink - np.median(ink, axis=(1, 2), keepdims=True)
+        ink -= np.sort(ink.reshape(-1, pixels))[:, pixels // 2, None, None]  # several times faster than `median`
         ink /= np.maximum(ink.max((1, 2), keepdims=True), 1e-6)
-        plain |= ((abs(ink) < 0.2).mean((1, 2)) > 0.75) & (contrast > 32)
+        plain |= ((abs(ink) < 0.2).mean((1, 2), np.float32) > 0.75) & (contrast > 32)
         ink = np.maximum(ink - 0.2, 0) / 0.8
-    return ink, plain & ink.any((1, 2))
+    return ink, plain & (ink.max((1, 2)) > 0)
 
 
 def _frame(ink: np.ndarray, size: int) -> np.ndarray:
