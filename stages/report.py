@@ -10,6 +10,7 @@ from dua.experiments.tables import write_csv
 from dua.pipeline import paths
 from dua.pipeline.runner import run
 from dua.protocol.architecture import StemSettings
+from dua.protocol.precision import Precision
 from dua.protocol.release_file import DEVICE_FILE, ReleaseHeader
 from dua.protocol.upload import Privacy
 from dua.server.serving import Merging
@@ -42,6 +43,7 @@ def main(
         users={name: read_result(paths.results(name), SetResults) for name in users},
         unseen={name: read_result(paths.results(name), SetResults) for name in unseen},
         verdicts=read_result(paths.VERDICTS, dict[str, Verdict]),
+        precision=read_result(paths.PRECISION_DETAILS, Precision),
         ablation=read_result(paths.DETAILS / "ablation.json", dict[str, list[Step]]),
         audit=read_result(paths.DETAILS / "audit/results.json", dict[str, Audited]),
         reconstructions=(paths.DETAILS / "audit/reconstructions.png").read_bytes(),

@@ -80,6 +80,7 @@ def test_each_user_is_scored_on_their_own_model_which_beats_the_others(study):
         assert_serves_what_was_scored(study, user)
     assert np.mean([scores["task_unknown"] - scores["generic"] for scores in summary.values()]) > 0.05
     assert (study / "metrics/report.html").read_text().count("specialist kept") == 2
+    assert "validation images and shifted copies" in (study / "metrics/report.html").read_text()
 
 
 def test_two_devices_get_different_models_and_each_does_better_with_its_own(study, dua, tmp_path):

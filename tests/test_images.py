@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from dua.base.errors import DuaError
 from dua.data.corruptions import CORRUPTIONS, corrupt
@@ -17,7 +18,7 @@ from dua.data.users import CORRUPTION_NAMES
 from dua.device.predicting import predict
 from dua.device.spreadsheet import print_csv
 from dua.experiments.tables import write_csv
-from dua.images.decode import MAX_BYTES
+from dua.images.decode import MAX_BYTES, decode
 from dua.images.digits import prepare_digits
 from dua.images.reading import read_each, read_image
 from dua.images.walking import find_classes, find_files
@@ -34,6 +35,12 @@ def turned(orientation):
     return {"exif": exif.tobytes()}
 
 
+def odd_exif(tag, kind, count, data):
+    """Orientation 6, and a tag of a type that the standard does not give it."""
+    entries = struct.pack("<HHIIHHII", 0x112, 3, 1, 6, tag, kind, count, 38)
+    return {"exif": b"Exif\0\0II*\0\x08\0\0\0\x02\0" + entries + bytes(4) + data}
+
+
 def with_hole():
     """Its transparent pixels hide black."""
     image, clean = COLOUR.convert("RGBA"), COLOUR.copy()
@@ -44,13 +51,27 @@ def with_hole():
 
 SIXTEEN_BITS = Image.fromarray(np.asarray(GREY).astype(np.uint16) * 257)
 FORMS = {
-    **{kind: (COLOUR, COLOUR, kind, {}) for kind in ("JPEG", "WEBP", "BMP", "TIFF", "GIF", "HEIF")},
-    **{f"turned {k}": (COLOUR.rotate(90, expand=True), COLOUR, k, turned(6)) for k in ("JPEG", "PNG", "TIFF", "HEIF")},
+    **{kind: (COLOUR, COLOUR, kind, {}) for kind in ("JPEG", "WEBP", "BMP", "TIFF", "GIF", "HEIF", "AVIF", "PPM")},
+    **{
+        f"turned {k}": (COLOUR.rotate(90, expand=True), COLOUR, k, turned(6))
+        for k in ("JPEG", "PNG", "TIFF", "HEIF", "AVIF")
+    },
     "grey": (GREY, GREY, "JPEG", {}),
     "palette": (COLOUR.quantize(), COLOUR, "PNG", {}),
     "CMYK": (COLOUR.convert("CMYK"), COLOUR, "JPEG", {}),
     "16-bit PNG": (SIXTEEN_BITS, GREY, "PNG", {}),
     "16-bit TIFF": (SIXTEEN_BITS, GREY, "TIFF", {}),
+    "12 bits in 16": (Image.fromarray(np.asarray(GREY).astype(np.uint16) * 16), GREY, "TIFF", {}),
+    "32 bits": (Image.fromarray(np.asarray(GREY).astype(np.int32) << 23), GREY, "TIFF", {}),
+    "float to 1": (Image.fromarray(np.asarray(GREY, np.float32) / 255), GREY, "TIFF", {}),
+    "float to 255": (GREY.convert("F"), GREY, "TIFF", {}),
+    "a text as resolution": (COLOUR.rotate(90, expand=True), COLOUR, "JPEG", odd_exif(282, 2, 6, b"72.00\0")),
+    "a ratio as software": (
+        COLOUR.rotate(90, expand=True),
+        COLOUR,
+        "JPEG",
+        odd_exif(305, 5, 1, bytes([1, 0, 0, 0] * 2)),
+    ),
     "transparent": (*with_hole(), "PNG", {}),
     "camera size": (COLOUR.resize((3000, 2000)), COLOUR, "JPEG", {}),
 }
@@ -59,9 +80,21 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_a_photograph_as_people_have_it_reads_as_its_clean_twin(form, tmp_path):
     image, clean, kind, options = FORMS[form]
-    pixels = read_image(save(image, tmp_path / "été 写真.JpG", kind, **options), PHOTOS)
+    path = tmp_path / "été 写真.JpG"
+    if kind == "HEIF":  # the decoder that we ship cannot write
+        pillow_heif.from_pillow(image).save(path, **options)
+    else:
+        image.save(path, kind, **options)
+    pixels = read_image(path, PHOTOS)
     expected = read_image(save(clean.convert("RGB"), tmp_path / "clean.png"), PHOTOS)
     assert np.abs(pixels.astype(int) - expected).mean() < 3
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_each_orientation_is_turned_as_pillow_turns_it(orientation, tmp_path):
+    path = save(COLOUR, tmp_path / "turned.png", **turned(orientation))
+    with Image.open(path) as image:
+        assert decode(path, 32).tobytes() == ImageOps.exif_transpose(image).tobytes()
 
 
 def test_hidden_and_system_files_change_nothing(tmp_path):

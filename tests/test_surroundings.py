@@ -41,7 +41,7 @@ def test_a_backbone_without_weights_is_named():
         pretrained.weights_file("resnet1800")
 
 
-def test_export_switches_telemetry_off_before_onnxruntime_loads(tmp_path):
+def test_telemetry_is_switched_off_before_onnxruntime_loads(tmp_path):
     script = """
 import os, sys
 from dua import api
@@ -52,6 +52,7 @@ class Watcher:
         if name == "onnxruntime":
             sys.exit(print(os.environ.get("ORT_DISABLE_TELEMETRY")))
 sys.meta_path.insert(0, Watcher())
-api.export(None, "model.onnx")
+from dua.inference.engine import runtime
+runtime()
 """
     assert shell(tmp_path, sys.executable, "-c", script, env={"PYTHONPATH": str(ROOT)}).stdout == "1\n"

@@ -19,6 +19,7 @@ from dua.base.writing import write_bytes
 FORMAT_VERSION = 2
 _UNCHECKSUMMED_VERSION = 1
 _ZEROED_TAIL = 256  # bytes; learned or noisy numbers are never exactly 0 for this long
+_HALF_EXPONENT = 0x7C00  # all set only in NaN and infinity
 
 Arrays = dict[str, np.ndarray]
 Layout = dict[str, tuple[tuple[int, ...], str]]  # each tensor's shape and type
@@ -122,9 +123,15 @@ def load(path: Path, kind: type[AnyHeader]) -> tuple[AnyHeader, Arrays]:
             kind.check_format_1(fields, arrays, path)
         elif fields.pop("checksum") != digest(fields, arrays):
             raise Mismatch("its checksum does not match")
-        if not all(np.isfinite(array).all() for array in arrays.values() if array.dtype.kind == "f"):
+        if not all(map(_is_finite, arrays.values())):
             raise Mismatch("it holds NaN or infinite values")
         return _typed(fields, kind), arrays
+
+
+def _is_finite(array: np.ndarray) -> bool:
+    if array.dtype == np.float16:  # by its bits, since NumPy would convert each number to look at it
+        return bool((array.view(np.uint16) & _HALF_EXPONENT).max(initial=0) < _HALF_EXPONENT)
+    return bool(np.isfinite(array).all())
 
 
 def stated_checksum(path: Path, kind: type[Header]) -> str:

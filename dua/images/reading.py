@@ -1,10 +1,9 @@
 """Read image files as a stem wants them."""
 
 import os
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -17,46 +16,79 @@ from dua.images.digits import prepare_digits
 from dua.protocol.architecture import Preprocessing
 
 _SCAN_SIDE = 1024
+_TOGETHER = 8  # files in one task of a thread
 BATCH = 64
 
 
 def read_image(path: Path, spec: Preprocessing) -> np.ndarray:
     """uint8 (channels, size, size)."""
-    return fitted(decode(Path(path), 3 * spec.size // 2 if spec.style == "photos" else _SCAN_SIDE), spec)
+    return fitted(_decoded(Path(path), spec), spec)
+
+
+def _decoded(path: Path, spec: Preprocessing) -> Image.Image:
+    return decode(path, 3 * spec.size // 2 if spec.style == "photos" else _SCAN_SIDE)
 
 
 def fitted(image: Image.Image, spec: Preprocessing) -> np.ndarray:
     """Like `read_image`, for an upright RGB picture, which it may shrink in place."""
+    return prepare(_reduced(image, spec)[None], spec)[0]
+
+
+def _reduced(image: Image.Image, spec: Preprocessing) -> np.ndarray:
     if spec.style == "photos":
-        return _central_square(image, spec.size)
+        return np.asarray(_central_square(image, spec.size))
     image.thumbnail((_SCAN_SIDE, _SCAN_SIDE))
-    return prepare_digits(np.asarray(image)[None], spec)[0]
+    return np.asarray(image)
 
 
 def prepare(images: np.ndarray, spec: Preprocessing) -> np.ndarray:
     """Like `read_image`, for uint8 images in memory, (n, height, width, channels)."""
     if spec.style != "photos":
         return prepare_digits(images, spec)
-    squares = [_central_square(Image.fromarray(image), spec.size) for image in images]
-    return np.array(squares, np.uint8).reshape(-1, *spec.shape)
+    if images.shape[1:3] != (spec.size, spec.size):
+        squares = [np.asarray(_central_square(Image.fromarray(image), spec.size)) for image in images]
+        images = np.array(squares, np.uint8).reshape(-1, spec.size, spec.size, 3)
+    return np.ascontiguousarray(images.transpose(0, 3, 1, 2))
 
 
-def _central_square(image: Image.Image, size: int) -> np.ndarray:
-    return np.asarray(ImageOps.fit(image, (size, size), Image.Resampling.BICUBIC)).transpose(2, 0, 1)
+def _central_square(image: Image.Image, size: int) -> Image.Image:
+    return ImageOps.fit(image, (size, size), Image.Resampling.BICUBIC)
+
+
+def _read_together(paths: Sequence[Path], spec: Preprocessing) -> list[np.ndarray | DuaError]:
+    """Pictures of one shape are framed in one go: for a small scan, NumPy's calls cost more than its work."""
+    read, alike = dict[int, np.ndarray | DuaError](), defaultdict[tuple[int, ...], dict[int, np.ndarray]](dict)
+    for index, path in enumerate(paths):
+        try:
+            image = _reduced(_decoded(path, spec), spec)
+            alike[image.shape][index] = image
+        except DuaError as error:
+            read[index] = error
+    for images in alike.values():
+        read.update(zip(images, prepare(np.stack(list(images.values())), spec), strict=True))
+    return [read[index] for index in range(len(paths))]
 
 
 def read_each(paths: Sequence[Path], spec: Preprocessing, notes: Notes) -> Iterator[tuple[Path, np.ndarray]]:
     """Decode ahead on threads. Broken files are named in the log and in `notes`, and counted."""
-    waiting: deque[tuple[Path, Future[np.ndarray]]] = deque()
-    upcoming, skipped = iter(paths), 0
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        for _ in progress(paths, "reading images"):
-            waiting += [(p, pool.submit(read_image, p, spec)) for p in islice(upcoming, BATCH - len(waiting))]
-            path, decoded = waiting.popleft()
-            try:
-                yield path, decoded.result()
-            except DuaError as error:
-                skipped += 1
-                note(notes, f"skipped {path}: {error}")
+    threads, skipped = min(os.cpu_count() or 1, 8), 0
+    step = max(1, min(_TOGETHER, len(paths) // (4 * threads)))
+
+    def results() -> Iterator[np.ndarray | DuaError]:
+        waiting = deque[Future[list[np.ndarray | DuaError]]]()
+        with ThreadPoolExecutor(threads) as pool:
+            for start in range(0, len(paths), step):
+                waiting.append(pool.submit(_read_together, paths[start : start + step], spec))
+                if len(waiting) > max(threads, BATCH // step):
+                    yield from waiting.popleft().result()
+            for rest in waiting:
+                yield from rest.result()
+
+    for path, result in zip(progress(paths, "reading images"), results(), strict=True):
+        if isinstance(result, DuaError):
+            skipped += 1
+            note(notes, f"skipped {path}: {result}")
+        else:
+            yield path, result
     if skipped:
         note(notes, f"skipped {skipped} of {len(paths)} files")

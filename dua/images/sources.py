@@ -5,10 +5,10 @@ from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from dua.base.errors import DuaError, Notes, listing
-from dua.images.decode import to_rgb
+from dua.images.decode import upright
 from dua.images.reading import BATCH, fitted, read_each
 from dua.images.walking import find_files
 from dua.protocol.architecture import Preprocessing
@@ -59,4 +59,4 @@ def _in_memory(source: object, index: int) -> Image.Image:
         source = Image.fromarray(source[..., 0] if shape[2:] == (1,) else source)
     if not isinstance(source, Image.Image):
         raise DuaError(f"picture {index} is a {type(source).__name__}; give a path, a PIL image or a NumPy array")
-    return to_rgb(ImageOps.exif_transpose(source))
+    return upright(source)

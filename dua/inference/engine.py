@@ -16,6 +16,7 @@ from dua.protocol.program import FEATURES, PIXELS, Node, Program
 # Weights take 7 of their 8 bits: on processors without VNNI, sums of products of full bytes overflow.
 WEIGHT_LEVELS = 63
 MOST_WORKING_BYTES = 2**31
+_SMALL_PICTURE = 1024  # values. For digits, the other cores do more good by decoding
 _SILENT = 4  # faults arrive as exceptions
 
 
@@ -54,7 +55,7 @@ class Engine:
         ort, layers = runtime(), program.linear_layers()
         options = ort.SessionOptions()
         options.log_severity_level = _SILENT
-        options.intra_op_num_threads = _threads()
+        options.intra_op_num_threads = 1 if np.prod(shape) <= _SMALL_PICTURE else _threads()
         options.add_session_config_entry("session.use_env_allocators", "1")
         options.add_session_config_entry("session.force_spinning_stop", "1")  # images are decoded between runs
         nodes = _with_bytes(program, {index: name for index, name in layers.items() if name in quantised})

@@ -14,6 +14,7 @@ from dua.experiments.counting import mean_of_known, per_class
 from dua.experiments.report import figures
 from dua.experiments.results import Audited, BaselineResult, MemberResult, SetResults, Step
 from dua.protocol.architecture import StemSettings
+from dua.protocol.precision import Precision
 from dua.protocol.release_file import Request
 from dua.protocol.upload import Privacy
 from dua.server.serving import Merging
@@ -44,6 +45,7 @@ class Run:
     users: dict[str, SetResults]
     unseen: dict[str, SetResults]
     verdicts: dict[str, Verdict]
+    precision: Precision
     ablation: dict[str, list[Step]]
     audit: dict[str, Audited]
     reconstructions: bytes
