@@ -1,5 +1,5 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 INSTALLED := .venv/.installed
 
 .PHONY: all install test bench dist

@@ -15,7 +15,7 @@ from dua.server.rules.by_importance import expert_weights, merged_model
 def test_per_class_figures_match_scikit_learn(pairs):
     true, predicted = np.array(pairs).T
     rows, classes = per_class(confusion(true, predicted, 4)), range(4)
-    ratios = metrics.precision_recall_fscore_support(true, predicted, labels=classes, zero_division=0)[:3]
+    ratios = metrics.precision_recall_fscore_support(true, predicted, labels=classes, average=None, zero_division=0)[:3]
     counts = metrics.multilabel_confusion_matrix(true, predicted, labels=classes).reshape(4, 4)
     np.testing.assert_allclose([[getattr(row, key) for row in rows] for key in ("precision", "recall", "f1")], ratios)
     assert [[row.tn, row.fp, row.fn, row.tp] for row in rows] == counts.tolist()

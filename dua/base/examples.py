@@ -25,21 +25,21 @@ class Examples:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, index: Any) -> "Examples":
+    def __getitem__(self, index: Any) -> Examples:
         return replace(self, **{name: getattr(self, name)[index] for name in _COLUMNS})
 
-    def with_inputs(self, inputs: np.ndarray) -> "Examples":
+    def with_inputs(self, inputs: np.ndarray) -> Examples:
         """The same images in another form, such as features."""
         return replace(self, inputs=inputs)
 
-    def among(self, classes: Sequence[str]) -> "Examples":
+    def among(self, classes: Sequence[str]) -> Examples:
         """The examples of these classes, labelled by position in that list."""
         position = {name: index for index, name in enumerate(classes)}
         labels = np.array([position.get(name, -1) for name in self.classes], np.int64)[self.labels]
         relabelled = replace(self, labels=labels, classes=tuple(classes))
         return relabelled if (labels >= 0).all() else relabelled[labels >= 0]
 
-    def sample(self, most: int, rng: np.random.Generator) -> "Examples":
+    def sample(self, most: int, rng: np.random.Generator) -> Examples:
         """At most this many, at random."""
         return self[rng.permutation(len(self))[:most]]
 

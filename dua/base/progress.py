@@ -2,12 +2,9 @@
 
 import sys
 from collections.abc import Iterable
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
-def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
+def progress[Item](items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
     """The items, under a bar."""
     if not (sys.stderr and sys.stderr.isatty()):
         return items

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import safetensors
@@ -23,7 +23,6 @@ _HALF_EXPONENT = 0x7C00  # all set only in NaN and infinity
 
 Arrays = dict[str, np.ndarray]
 Layout = dict[str, tuple[tuple[int, ...], str]]  # each tensor's shape and type
-Value = TypeVar("Value")
 
 
 class Mismatch(Exception):
@@ -48,9 +47,6 @@ class Header(Settings):
             file.seek(-min(_ZEROED_TAIL, path.stat().st_size), 2)
             if not any(file.read()):
                 raise Mismatch("it ends in zeros")
-
-
-AnyHeader = TypeVar("AnyHeader", bound=Header)
 
 
 def digest(fields: object, arrays: Mapping[str, np.ndarray]) -> str:
@@ -107,12 +103,12 @@ def _opened(path: Path, kind: str) -> Iterator[tuple[Any, dict[str, Any]]]:
         raise DuaError(f"{path} is cut short or no dua {kind} file ({error!s:.80}); copy it again") from error
 
 
-def _typed(fields: dict[str, Any], kind: type[AnyHeader]) -> AnyHeader:
+def _typed[AnyHeader: Header](fields: dict[str, Any], kind: type[AnyHeader]) -> AnyHeader:
     own = {key: value for key, value in fields.items() if key not in ("format_version", "kind", "checksum")}
     return kind.model_validate(own if fields["format_version"] == FORMAT_VERSION else kind.upgraded(own))
 
 
-def load(path: Path, kind: type[AnyHeader]) -> tuple[AnyHeader, Arrays]:
+def load[AnyHeader: Header](path: Path, kind: type[AnyHeader]) -> tuple[AnyHeader, Arrays]:
     """Read a file, refusing it if it is damaged."""
     if kind.MOST_BYTES and path.is_file() and path.stat().st_size > kind.MOST_BYTES:
         raise DuaError(f"{path} is larger than the limit of {kind.MOST_BYTES >> 30} GiB for a {kind.KIND}")
@@ -169,12 +165,12 @@ def expect(found: Layout, expected: Layout) -> None:
             raise Mismatch(f"wrong shapes or types: {name:.60} is {is_}, and should be {should}")
 
 
-def prefixed(prefix: object, named: Mapping[str, Value]) -> dict[str, Value]:
+def prefixed[Value](prefix: object, named: Mapping[str, Value]) -> dict[str, Value]:
     """Names as they stand in a file that holds several groups of tensors."""
     return {f"{prefix}/{name}": value for name, value in named.items()}
 
 
-def under(prefix: object, named: Mapping[str, Value]) -> dict[str, Value]:
+def under[Value](prefix: object, named: Mapping[str, Value]) -> dict[str, Value]:
     """The inverse of `prefixed`."""
     start = f"{prefix}/"
     return {name.removeprefix(start): value for name, value in named.items() if name.startswith(start)}

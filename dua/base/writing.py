@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydantic_core import to_jsonable_python
@@ -29,8 +30,9 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        if path.is_dir():
-            raise DuaError(f"{path} is a folder; give the name of a file to write")
+        with suppress(FileNotFoundError):
+            if stat.S_ISDIR(path.stat().st_mode):  # `is_dir` would hide that a name is too long
+                raise DuaError(f"{path} is a folder; give the name of a file to write")
         partial.unlink(missing_ok=True)
         try:
             yield partial

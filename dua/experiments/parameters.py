@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -26,7 +26,6 @@ from dua.server.rules import RULES
 from dua.server.serving import HeadTraining, Merging
 from dua.server.specialists.plan import SpecialistTraining
 
-Block = TypeVar("Block")
 BaselineRun = Literal[
     "dua", "centralised", "fedavg-homogeneous", "fedavg-heterogeneous", "fedavg-random", "fedprox-homogeneous",
     "fedprox-heterogeneous", "fedprox-random",
@@ -42,7 +41,7 @@ def _hashable_path(value: Any) -> Any:
 Location = Annotated[Path, BeforeValidator(_hashable_path)]
 
 
-class _PerKind(Settings, Generic[Block]):
+class _PerKind[Block](Settings):
     digits: Block
     photos: Block
 

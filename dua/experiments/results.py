@@ -1,20 +1,18 @@
 """What the experiments measure, as it passes from their stages to the report. Accuracies are fractions."""
 
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import TypeAdapter
 
 from dua.base.settings import Settings
 
-Result = TypeVar("Result")
 # Steps of the ablation that the report looks up by name.
 LAST_EXPERT, GENERIC, OWN, ADAPTED, JOINT = (
     "last expert", "model for everyone", "own model", "plus adaptation", "joint training",
 )  # fmt: skip
 
 
-def read_result(path: Path, kind: type[Result]) -> Result:
+def read_result[Result](path: Path, kind: type[Result]) -> Result:
     """Read what `write_json` wrote."""
     return TypeAdapter(kind).validate_json(path.read_bytes())
 

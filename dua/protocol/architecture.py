@@ -54,7 +54,7 @@ class StemSettings(Settings):
         """Whether the backbone starts from a downloaded file."""
         return self.pretrained and self.is_for_photos
 
-    def at(self, size: int) -> "Architecture":
+    def at(self, size: int) -> Architecture:
         """The architecture for images of this size."""
         return Architecture.model_validate(self.model_dump() | {"size": size})
 

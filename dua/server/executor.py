@@ -7,15 +7,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import torch
 
 from dua.base.errors import DuaError, log
 
-Shared = TypeVar("Shared")
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 SCHEDULER_VARIABLE = "DUA_SCHEDULER"
 WORKER_PATIENCE = 60.0  # seconds without a worker; enough for one to restart
 _LOOK_AGAIN = 2.0  # seconds between checks that there still are workers
@@ -25,13 +22,15 @@ _one_job = threading.Lock()
 class Mapper(Protocol):
     """Yields `job(shared, item)` once for each item, in order, with few results in memory."""
 
-    def __call__(
+    def __call__[Shared, Item, Result](
         self, job: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]
     ) -> Iterator[Result]:
         """`shared` reaches each worker once."""
 
 
-def in_process(job: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]) -> Iterator[Result]:
+def in_process[Shared, Item, Result](
+    job: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]
+) -> Iterator[Result]:
     """The mapper that needs no cluster."""
     return (job(shared, item) for item in items)
 
@@ -66,7 +65,9 @@ def executor(scheduler: str | None = None) -> Iterator[Mapper]:
             with suppress(TimeoutError):
                 return future.result(timeout=_LOOK_AGAIN)
 
-    def on_cluster(job: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]) -> Iterator[Result]:
+    def on_cluster[Shared, Item, Result](
+        job: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]
+    ) -> Iterator[Result]:
         # A task, not scattered data, so that the scheduler can bring it back after a loss.
         with warnings.catch_warnings(action="ignore"):  # Dask warns of its size
             held = client.submit(_Sealed.open, _Sealed(shared), pure=False)

@@ -68,7 +68,7 @@ class Memory:
     settings: Statistics
     gaussians: tuple[Gaussian, ...] = ()
 
-    def learn(self, examples: Examples) -> "Memory":
+    def learn(self, examples: Examples) -> Memory:
         """With these images added, unless an earlier task brought the same ones."""
         gaussians = list(self.gaussians)
         for name in examples.classes:

@@ -5,7 +5,7 @@ import json
 import os
 import sys
 
-if "DVC_STAGE" in os.environ:
+if "DVC_STAGE" in os.environ and "-m" in sys.orig_argv:  # not in a helper process that a library starts
     import safetensors
 
     opened, safe_open = set(), safetensors.safe_open

@@ -57,7 +57,7 @@ def linear_probe(examples: Examples) -> Probe:
     from sklearn.linear_model import LogisticRegression  # slow to import, and only photographs need it
     from sklearn.model_selection import GridSearchCV
 
-    search = GridSearchCV(LogisticRegression(max_iter=300), {"C": [0.001, 0.01, 0.1, 1]}, cv=4)
+    search = GridSearchCV(LogisticRegression(max_iter=300), {"alpha": [1000, 100, 10, 1]}, cv=4)
     probe = search.fit(examples.inputs, examples.labels).best_estimator_
     weight, bias = probe.coef_, probe.intercept_
     if len(weight) == 1:  # two classes give one row
