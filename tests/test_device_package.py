@@ -22,13 +22,13 @@ def declared(folder):
     return tomllib.loads((folder / "pyproject.toml").read_text())["project"]["dependencies"]
 
 
-def closure(requirements):
+def closure(requirements, extras=()):
     """The installed distributions that these requirements need, directly or not."""
     found = {}
     for wanted in map(Requirement, requirements):
-        if not wanted.marker or wanted.marker.evaluate({"extra": ""}):
+        if not wanted.marker or any(wanted.marker.evaluate({"extra": extra}) for extra in ("", *extras)):
             package = distribution(wanted.name)
-            found |= {package.name: package} | closure(package.requires or ())
+            found |= {package.name: package} | closure(package.requires or (), wanted.extras)
     return found
 
 

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pillow_heif
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw, ImageFile, ImageOps, PngImagePlugin
 
 from dua.base.errors import DuaError
 from dua.data.corruptions import CORRUPTIONS, corrupt
@@ -18,8 +19,9 @@ from dua.data.users import CORRUPTION_NAMES
 from dua.device.predicting import predict
 from dua.device.spreadsheet import print_csv
 from dua.experiments.tables import write_csv
-from dua.images.decode import MAX_BYTES, decode
+from dua.images.decode import decode
 from dua.images.digits import prepare_digits
+from dua.images.limits import MAX_BYTES
 from dua.images.reading import read_each, read_image
 from dua.images.walking import find_classes, find_files
 from dua.protocol.architecture import Preprocessing
@@ -95,6 +97,37 @@ def test_each_orientation_is_turned_as_pillow_turns_it(orientation, tmp_path):
     path = save(COLOUR, tmp_path / "turned.png", **turned(orientation))
     with Image.open(path) as image:
         assert decode(path, 32).tobytes() == ImageOps.exif_transpose(image).tobytes()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "black", "white"),
+    [("u2", 0, 4095), ("u2", 0, 16383), ("u4", 0, 2**32 - 1), ("f4", 0, 1), ("f2", -1, 1), ("f4", 0, 3.7)],
+)
+def test_a_deep_colour_tiff_reads_as_its_twin(dtype, black, white, tmp_path):
+    clean = np.asarray(ImageOps.autocontrast(COLOUR))
+    tifffile.imwrite(tmp_path / "deep.tif", (black + clean / 255 * (white - black)).astype(dtype), photometric="rgb")
+    assert np.abs(np.asarray(decode(tmp_path / "deep.tif", 32)).astype(int) - clean).max() <= 1
+
+
+def test_what_follows_or_surrounds_a_whole_picture_does_not_matter(tmp_path):
+    panorama, history = save(COLOUR, tmp_path / "panorama.jpg"), PngImagePlugin.PngInfo()
+    expected = decode(panorama, 64).tobytes()
+    panorama.write_bytes(
+        panorama.read_bytes()[:-2] + np.random.default_rng(0).bytes(5000)
+    )  # in place of its end marker
+    assert decode(panorama, 64).tobytes() == expected
+    history.add_itxt("XML:com.adobe.xmp", "<edit/>" * 10**6, zip=True)
+    assert decode(save(COLOUR, tmp_path / "edited.png", pnginfo=history), 64).tobytes() == COLOUR.tobytes()
+
+
+def test_pillows_limits_and_ours_leave_each_other_alone(tmp_path, monkeypatch):
+    assert Image.MAX_IMAGE_PIXELS == 2**30 // 12  # its default, though dua is imported
+    whole = save(COLOUR, tmp_path / "whole.png").read_bytes()
+    (tmp_path / "cut.png").write_bytes(whole[: len(whole) // 2])
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 2000)
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
+    assert [path.name for path, _ in read_each(find_files([tmp_path]) * 20, PHOTOS, {})] == ["whole.png"] * 20
+    assert (Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES) == (2000, True)
 
 
 def test_hidden_and_system_files_change_nothing(tmp_path):

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -44,6 +45,8 @@ def reported() -> Iterator[None]:
     """Show the log, and turn bad input into one line on standard error and status 1."""
     logging.basicConfig(format="%(message)s")
     log.setLevel(logging.INFO)
+    logging.getLogger("pyvips").setLevel(logging.ERROR)  # the decoders remark on tags that we never use
+    warnings.filterwarnings("ignore", module="PIL")
     try:
         yield
     except (DuaError, OSError, ValidationError) as error:

@@ -1,29 +1,23 @@
 """One image file, as people have them, to an upright RGB picture."""
 
-import warnings
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 import pi_heif
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from dua.base.errors import DuaError
+from dua.images.limits import MAX_BYTES, MAX_PIXELS, check_size, pillow_limits
+from dua.images.upright import in_8_bits, upright
 
-MAX_PIXELS = 250_000_000
-MAX_BYTES = 2**30
-FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "TIFF", "GIF", "HEIF", "PPM")
-_DEPTHS = (8, 10, 12, 16, 24, 31)
-_OVERSHOOT = 2  # levels from 0 to 1 pass 1 a little after sharpening
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT, 3: Image.Transpose.ROTATE_180, 4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE, 6: Image.Transpose.ROTATE_270, 7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}  # fmt: skip
+# Pillow takes a phone's panorama for a damaged JPEG, and cannot read a colour TIFF of more than 8 bits. libvips can.
+_JPEG, _TIFF = b"\xff\xd8", (b"II", b"MM")
+_FOR_PILLOW = ("PNG", "WEBP", "AVIF", "BMP", "TIFF", "GIF", "HEIF", "PPM")
+_SHRINKS = (8, 4, 2)  # that a JPEG allows while it is decoded
+_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 
 pi_heif.register_heif_opener()
-# Pillow refuses at twice this value and only warns below that.
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
-warnings.simplefilter("ignore", Image.DecompressionBombWarning)
 
 
 def decode(path: Path, least: int) -> Image.Image:
@@ -33,10 +27,13 @@ def decode(path: Path, least: int) -> Image.Image:
             raise DuaError("not a file")
         if path.stat().st_size > MAX_BYTES:
             raise DuaError(f"larger than the limit of {MAX_BYTES >> 30} GiB")
-        with Image.open(path, formats=FORMATS) as image:
-            image.draft(None, (least, least))
-            image.load()
-            return upright(image)
+        with path.open("rb", buffering=0) as file:  # both decoders move its position
+            start = file.read(2)
+            if start == _JPEG:
+                return _jpeg(file, least)
+            if start in _TIFF and (tiff := _in_libvips(file, fail_on="error")).format != "uchar":
+                return _from_libvips(tiff)
+            return _with_pillow(path)
     except DuaError:
         raise
     except Image.DecompressionBombError as error:
@@ -44,24 +41,38 @@ def decode(path: Path, least: int) -> Image.Image:
     except UnidentifiedImageError as error:
         raise DuaError("not a JPEG, PNG, WebP, AVIF, BMP, TIFF, GIF, HEIC or PPM image") from error
     except Exception as error:  # on damaged files the decoders raise many unrelated types, and none may end a run
-        raise DuaError(f"unreadable: {error}") from error
+        raise DuaError("cut short, damaged, or in a rare form that cannot be read") from error
 
 
-def upright(image: Image.Image) -> Image.Image:
-    """A new RGB picture with 8 bits a channel, turned as its EXIF says, and on white where it is transparent."""
-    # Pillow's `exif_transpose` would write all other tags back, and fail on a camera's odd ones.
-    turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    if image.mode == "F" or image.mode.startswith("I"):  # `convert` would clip these instead of scaling them
-        image = Image.fromarray(_in_8_bits(np.asarray(image)))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    image = image.convert("RGB")
-    return image if turn is None else image.transpose(turn)
+def _with_pillow(path: Path) -> Image.Image:
+    with pillow_limits, Image.open(path, formats=_FOR_PILLOW) as image:
+        check_size(*image.size)
+        image.load()
+        return upright(image, image.getexif().get(ExifTags.Base.Orientation, 1))
 
 
-def _in_8_bits(levels: np.ndarray) -> np.ndarray:
-    """A file seldom says how much of its range it uses, so white is the least usual one that holds all its values."""
-    levels = np.nan_to_num(levels.astype(np.float32), posinf=0, neginf=0) if levels.dtype.kind == "f" else levels
-    peak = float(levels.max())
-    white = 1 if peak < _OVERSHOOT else next((2**bits - 1 for bits in _DEPTHS if peak < 2**bits), peak)
-    return np.rint(levels * np.float32(255 / white)).clip(0, 255).astype(np.uint8)
+def _in_libvips(file: BinaryIO, **options: object) -> Any:
+    """So far it reads only the header."""
+    import pyvips
+
+    file.seek(0)
+    source = pyvips.Source.new_from_descriptor(file.fileno())
+    image = pyvips.Image.new_from_source(source, "", access="sequential", **options)
+    check_size(image.width, image.height)
+    return image
+
+
+def _jpeg(file: BinaryIO, least: int) -> Image.Image:
+    image = _in_libvips(file, fail_on="truncated")
+    shrink = next((factor for factor in _SHRINKS if min(image.width, image.height) >= factor * least), None)
+    return _from_libvips(_in_libvips(file, fail_on="truncated", shrink=shrink) if shrink else image)
+
+
+def _from_libvips(image: Any) -> Image.Image:
+    orientation = image.get("orientation") if image.get_typeof("orientation") else 1
+    levels = image.numpy().reshape(image.height, image.width, -1)[..., :4]
+    mode = "CMYK" if image.interpretation == "cmyk" else _MODES[levels.shape[-1]]
+    if levels.dtype != np.uint8:
+        colours = len(mode.removesuffix("A"))
+        levels = np.dstack([in_8_bits(part) for part in np.split(levels, [colours], -1) if part.size])
+    return upright(Image.frombytes(mode, (image.width, image.height), np.ascontiguousarray(levels)), orientation)

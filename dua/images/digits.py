@@ -1,12 +1,15 @@
 """Bring digits into one frame, judging by each picture alone and never by its source."""
 
 import numpy as np
+from PIL import Image
 
+from dua.images.paper import ink_on_paper
 from dua.protocol.architecture import Preprocessing
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _BOX = 20  # MNIST fits its digits into this many pixels and centres their mass
 _THUMBNAIL = 32  # the largest picture that is already a cut-out digit
+_CHUNK = 1024  # thumbnails at a time
 
 
 def prepare_digits(images: np.ndarray, spec: Preprocessing) -> np.ndarray:
@@ -15,27 +18,34 @@ def prepare_digits(images: np.ndarray, spec: Preprocessing) -> np.ndarray:
     Ink on a plain ground becomes light on black, boxed and centred as in MNIST. The thesis takes its
     data sets as they are, so its style reframes only what cannot be from one of them.
     """
-    step = max(1, 2**20 // (images.shape[1] * images.shape[2]))
-    chunks = range(0, max(len(images), 1), step)
-    return np.concatenate([_prepare(images[start : start + step], spec) for start in chunks])
+    if max(images.shape[1:3]) > _THUMBNAIL:
+        return np.array([_scan(image[None], spec) for image in images], np.uint8).reshape(-1, *spec.shape)
+    chunks = range(0, max(len(images), 1), _CHUNK)
+    return np.concatenate([_thumbnails(images[start : start + _CHUNK], spec) for start in chunks])
 
 
-def _prepare(images: np.ndarray, spec: Preprocessing) -> np.ndarray:
-    thesis, grey = spec.style == "thesis-digits", _grey(images)
+def _scan(image: np.ndarray, spec: Preprocessing) -> np.ndarray:
+    grey = image[0, ..., 0] if image.shape[-1] == 1 else np.asarray(Image.fromarray(image[0]).convert("L"))
+    ink = ink_on_paper(grey)
+    return np.broadcast_to(_unframed(image, spec)[0] if ink is None else _frame(ink[None], spec.size), spec.shape)
+
+
+def _thumbnails(images: np.ndarray, spec: Preprocessing) -> np.ndarray:
     height, width = images.shape[1:3]
     prepared = np.empty((len(images), *spec.shape), np.uint8)
-    ink, plain = _separate_ink(grey)
-    if thesis and max(height, width) <= _THUMBNAIL:
+    ink, plain = _separate_ink(_grey(images))
+    if spec.style == "thesis-digits":
         plain &= (images[:, :: height - 1 or 1, :: width - 1 or 1] > 250).all((1, 2, 3))
         plain &= (images == images[..., :1]).all((1, 2, 3))  # SVHN has colour
     if plain.any():
         prepared[plain] = _frame(ink[plain], spec.size)[:, None]
     if not plain.all():
-        prepared[~plain] = _resized(images[~plain].transpose(0, 3, 1, 2) if thesis else grey[~plain, None], spec)
+        prepared[~plain] = _unframed(images[~plain], spec)
     return prepared
 
 
-def _resized(planes: np.ndarray, spec: Preprocessing) -> np.ndarray:
+def _unframed(images: np.ndarray, spec: Preprocessing) -> np.ndarray:
+    planes = images.transpose(0, 3, 1, 2) if spec.style == "thesis-digits" else _grey(images)[:, None]
     height, width = planes.shape[2:]
     if spec.style == "thesis-digits" and height == width and spec.size <= height <= _THUMBNAIL:
         edge = (height - spec.size) // 2
@@ -56,13 +66,7 @@ def _separate_ink(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ink = (grey - low) / np.maximum(high - low, 1)
     light = ink[:, :, [0, -1]].mean((1, 2)) > 0.5
     ink[light] = 1 - ink[light]
-    contrast, pixels = (high - low).ravel(), grey.shape[1] * grey.shape[2]
-    plain = ((ink < 0.02).mean((1, 2), np.float32) > 0.3) & (contrast > 128)
-    if max(grey.shape[1:]) > _THUMBNAIL:  # a scan: its paper has grain and shade
-        ink -= np.sort(ink.reshape(-1, pixels))[:, pixels // 2, None, None]  # several times faster than `median`
-        ink /= np.maximum(ink.max((1, 2), keepdims=True), 1e-6)
-        plain |= ((abs(ink) < 0.2).mean((1, 2), np.float32) > 0.75) & (contrast > 32)
-        ink = np.maximum(ink - 0.2, 0) / 0.8
+    plain = ((ink < 0.02).mean((1, 2), np.float32) > 0.3) & ((high - low).ravel() > 128)
     return ink, plain & (ink.max((1, 2)) > 0)
 
 

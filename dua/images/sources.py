@@ -5,11 +5,11 @@ from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from dua.base.errors import DuaError, Notes, listing
-from dua.images.decode import upright
 from dua.images.reading import BATCH, fitted, read_each
+from dua.images.upright import upright
 from dua.images.walking import find_files
 from dua.protocol.architecture import Preprocessing
 
@@ -59,4 +59,4 @@ def _in_memory(source: object, index: int) -> Image.Image:
         source = Image.fromarray(source[..., 0] if shape[2:] == (1,) else source)
     if not isinstance(source, Image.Image):
         raise DuaError(f"picture {index} is a {type(source).__name__}; give a path, a PIL image or a NumPy array")
-    return upright(source)
+    return upright(source, source.getexif().get(ExifTags.Base.Orientation, 1))
