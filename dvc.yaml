@@ -10,17 +10,18 @@ stages:
 
   versions:
     cmd: python -m stages.versions
-    always_changed: true  # DVC cannot see what is installed
-    params: ["stem.${data.kind}", earlier]
+    always_changed: true  # DVC cannot see what is installed, nor the files behind a link or a table
+    params: ["stem.${data.kind}", earlier, data.name, data.root, folders]
     deps: [models/none,
-      stages/versions.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/networks/pretrained.py]
-    outs: [data/versions]
+      stages/versions.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/networks/pretrained.py, dua/data,
+      dua/images]
+    outs: [data/versions, data/inventory.json]
 
   download:
     cmd: python -m stages.download
     params: [data.name, data.root, unseen]
     deps: [models/none,
-      stages/download.py, dua/base, dua/pipeline, dua/data, dua/images/walking.py]
+      stages/download.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/data, dua/images]
     outs: [data/download]
 
   folder:
@@ -28,16 +29,16 @@ stages:
     do:
       cmd: python -m stages.folder ${key}
       params: [folders]
-      deps: [models/none, "${item}",
+      deps: [data/inventory.json,
         stages/folder.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/images, dua/data]
       outs: ["data/folders/${key}"]
 
   split:
     cmd: python -m stages.split
-    params: [seed, data.name, data.root, tasks, users, unseen, held_out, profiles, folders, earlier, split,
-      "stem.${data.kind}.backbone", "stem.${data.kind}.size"]
-    deps: [data/download/sources.json, data/folders, "${data.root}", "${earlier}", data/versions/images.json,
-      stages/split.py, dua/base, dua/pipeline, dua/protocol, dua/images, dua/data]
+    params: [seed, data.name, data.kind, data.root, tasks, users, unseen, held_out, profiles, folders, earlier, split,
+      "stem.${data.kind}.backbone", "stem.${data.kind}.size", "stem.${data.kind}.pretrained"]
+    deps: [data/download, data/folders, data/inventory.json, "${earlier}", data/versions/images.json,
+      stages/split.py, dua/base, dua/pipeline, dua/protocol, dua/images, dua/data, dua/networks/pretrained.py]
     outs: [data/split]
 
   stem:

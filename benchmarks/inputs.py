@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 
 from dua.data.sets.starter import read_starter
 from dua.images.decode import decode
-from dua.images.walking import find_classes
+from dua.images.layout import find_classes
 
 SIZES = {"camera": (4000, 3000), "pictures": (640, 480)}
 

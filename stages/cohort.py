@@ -2,6 +2,8 @@
 
 from itertools import chain
 
+import numpy as np
+
 from dua.base.examples import load_parts
 from dua.base.progress import progress
 from dua.base.writing import write_json
@@ -25,7 +27,8 @@ def main(seed: int, users: list[str], privacy: Privacy, adapt_method: str, cohor
         strange = strange_pixels(generic.stem.architecture.preprocessing.shape, _STRANGE_IMAGES, seed)
         if generic.stem.specialised:
             images = load_parts(paths.set_images(users[0]))
-            held = {users[0]: {name: part[:_SPECIALISED_IMAGES] for name, part in images.items()}}
+            few = {name: part[:_SPECIALISED_IMAGES] for name, part in images.items()}
+            held = {users[0]: {name: part.with_inputs(np.asarray(part.inputs)) for name, part in few.items()}}
         else:
             held, strange = {user: load_parts(paths.set_features(user)) for user in users}, generic.stem.encode(strange)
         members = chain(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dua.base.errors import DuaError
 from dua.base.examples import load_parts
+from dua.networks.pretrained import framing_of
 from dua.networks.programs import with_program
 from dua.pipeline import paths
 from dua.pipeline.runner import run
@@ -16,13 +17,14 @@ from dua.server.starting import starting_model
 
 def main(first_task: str, seed: int, earlier: Path, stem: StemSettings) -> None:
     train = load_parts(paths.task_images(first_task))["train"]
-    architecture = stem.at(train.inputs.shape[-1])
+    size = train.inputs.shape[-1]
     if earlier == paths.NO_RELEASE:
+        architecture = stem.at(size, framing_of(stem.backbone) if stem.needs_weights else None)
         start, memory = starting_model(architecture, train.inputs, train.classes, seed), None
     else:
         release, memory = load_continuable(earlier)
         start = release.ensemble.experts[-1]
-        if start.stem.architecture != architecture:
+        if start.stem.architecture != stem.at(size, start.stem.architecture):
             raise DuaError(
                 f"the parameters under `stem` must stay as in the earlier release: {start.stem.architecture}"
             )

@@ -96,7 +96,7 @@ def learned(name, folder):
     params, groups = recipe(name), ("012", "345", "6789")
     architecture = params.stem.digits.at(params.stem.digits.size)
     tasks = present_tasks(starter(), [Task(name=f"t{c}", classes=tuple(c), after="any") for c in groups])
-    splitter = Splitter(starter(), tasks, tuple("0123456789"), architecture.preprocessing, params.split, 0)
+    splitter = Splitter(starter(), tasks, tuple("0123456789"), architecture.preprocessing, params.split, 0, folder)
     images = {task: splitter.task(task) for task in tasks}
     start = starting_model(architecture, images["t012"]["train"].inputs, tuple("012"), 0)
     memory = Memory(params.memory.digits) if name == "default" else None

@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import io
 import shutil
@@ -21,13 +22,18 @@ from dua.data.sets.scenes import read_scenes
 from dua.data.split import Splitter, Splitting, present_tasks
 from dua.data.tasks import Task
 from dua.data.users import Profile, builtin_profiles, user_images
-from dua.images.walking import find_classes
+from dua.images.layout import find_classes
 from dua.protocol.architecture import Preprocessing
 from dua.server.distortions import with_distortions
 from tests.support import examples_of, photograph, preset, save, serving, starter, write_idx
 
 GLYPH = np.zeros((28, 28), np.uint8)
 GLYPH[4:24, 6], GLYPH[23, 6:14] = 255, 255  # an L
+
+
+@pytest.fixture(autouse=True)
+def _no_pauses(monkeypatch):
+    monkeypatch.setattr("dua.data.download.PAUSE", 0)
 
 
 @pytest.fixture
@@ -105,7 +111,39 @@ def test_a_web_page_is_not_kept_and_the_next_run_recovers(name, tmp_path):
         fetch_all(remotes, tmp_path / "root", tmp_path / "empty")
 
 
-def splitter_of(catalogue, *groups, style="thesis-digits", per_task=None, seed=0):
+def test_a_download_goes_on_where_it_broke_off(tmp_path):
+    content, asked = np.random.default_rng(0).bytes(5 * 2**16), []
+
+    def answer(request):
+        start = int(request.headers.get("Range", "bytes=0-")[6:-1])
+        asked.append((start, request.headers["If-Range"]))
+        if 1 < len(asked) < 7:  # enough to end the first run
+            return 503, b""
+        return (
+            206 if start else 200,
+            content[start:][: 2**17 + 9],
+            {"Content-Length": len(content) - start, "ETag": "1"},
+        )
+
+    with serving(answer) as address:
+        remotes = [Remote("raw", f"{address}/big.gz", hashlib.md5(content).hexdigest())]
+        with pytest.raises(DuaError, match="try again later"):
+            fetch_all(remotes, tmp_path / "root", tmp_path / "kept")
+        fetch_all(remotes, tmp_path / "root", tmp_path / "kept")
+    assert (tmp_path / "root/raw/big.gz").read_bytes() == content
+    assert list(dict.fromkeys(asked)) == [(0, None), (2**17 - 1, "1"), (2**18 - 2, "1")]
+
+
+def test_emnist_is_read_from_its_archive_as_the_error_advises(numbers, tmp_path_factory):
+    with zipfile.ZipFile(numbers / "gzip.zip", "w") as archive:
+        for path in list((numbers / "EMNIST/raw").iterdir()):
+            archive.writestr(f"gzip/{path.name}.gz", gzip.compress(path.read_bytes()))
+            path.unlink()
+    catalogue = read_numbers(Reading(numbers, tmp_path_factory.mktemp("scratch"), unseen=("emnist",)))
+    assert (catalogue.unseen["emnist"].inputs[..., 0] == GLYPH).all()
+
+
+def splitter_of(catalogue, *groups, style="thesis-digits", per_task=None, seed=0, scratch=None):
     tasks = present_tasks(catalogue, [Task(name=f"t{i}", classes=c, after="any") for i, c in enumerate(groups)])
     classes = tuple(dict.fromkeys(name for task in tasks.values() for name in task.classes))
     settings = Splitting(per_task=per_task, validation=0.2)
@@ -116,6 +154,7 @@ def splitter_of(catalogue, *groups, style="thesis-digits", per_task=None, seed=0
         Preprocessing(style=style, size=32 if style == "framed-digits" else 28),
         settings,
         seed,
+        scratch,
     )
 
 
@@ -199,8 +238,10 @@ def test_copies_and_small_classes_get_a_message(scenes):
         shutil.copy(images / f"bar/room {index}.jpg", images / f"bar/copy {index}.jpg")
         save(photograph(50 + index % 3), images / "casino" / f"{index}.png")
     shutil.copy(images / "bar/room 0.jpg", images / "gym/misfiled.jpg")
-    splitter = splitter_of(read_folder(Reading(images, images)), ("bar", "gym"), ("casino",), style="photos")
-    parts = [*splitter.task("t0").values(), splitter.held_out()["score"].among(["bar", "gym"])]
+    splitter = splitter_of(
+        read_folder(Reading(images, images)), ("bar", "gym"), ("casino",), style="photos", scratch=scenes
+    )
+    parts = [*splitter.task("t0").values(), splitter.held_out("all")["score"].among(["bar", "gym"])]
     assert sum(map(len, parts)) == len({pixels.tobytes() for part in parts for pixels in part.inputs}) == 18
     assert {"two classes" in note for note in splitter.catalogue.notes} == {True, False}
     with pytest.raises(DuaError, match="'casino' is too small to split"):
@@ -208,7 +249,9 @@ def test_copies_and_small_classes_get_a_message(scenes):
 
 
 def test_a_sample_user_cannot_hold_the_very_files_that_a_task_has(scenes):
-    splitter = splitter_of(read_folder(Reading(scenes / "Images", scenes)), ("bar", "gym"), ("gym",), style="photos")
+    splitter = splitter_of(
+        read_folder(Reading(scenes / "Images", scenes)), ("bar", "gym"), ("gym",), style="photos", scratch=scenes
+    )
     trained = {name: sum(map(len, splitter.task(name).values())) for name in splitter.tasks}
     user = splitter.divide("anna", listed(find_classes(scenes / "Images")))
     assert (trained, sum(map(len, user.values()))) == ({"t0": 14, "t1": 7}, 4)

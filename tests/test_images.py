@@ -21,9 +21,10 @@ from dua.device.spreadsheet import print_csv
 from dua.experiments.tables import write_csv
 from dua.images.decode import decode
 from dua.images.digits import prepare_digits
+from dua.images.layout import find_classes
 from dua.images.limits import MAX_BYTES
 from dua.images.reading import read_each, read_image
-from dua.images.walking import find_classes, find_files
+from dua.images.walking import find_files
 from dua.protocol.architecture import Preprocessing
 from tests.support import photograph, save, starter
 

@@ -1,6 +1,8 @@
 """The reader of `data=mixed`, on tiny made-up sets in torchvision's layout."""
 
 import shutil
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,7 +49,15 @@ def splitter_of(root, seed=0):
         tuple(c for task in tasks.values() for c in task.classes),
         Splitting(per_task=None, validation=0.2),
     )
-    return Splitter(catalogue, tasks, classes, Preprocessing(style="photos", size=14), settings, seed)
+    return Splitter(
+        catalogue,
+        tasks,
+        classes,
+        Preprocessing(style="photos", size=14),
+        settings,
+        seed,
+        Path(tempfile.mkdtemp(dir=root)),
+    )
 
 
 def test_each_set_is_a_task_and_users_hold_one_two_or_all(root):

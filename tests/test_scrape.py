@@ -40,8 +40,9 @@ class FakeCommons:
         if query["gsrsearch"] != "filetype:bitmap staircase interior":
             return 200, b'{"batchcomplete": true}'
         start, host = int(query.get("gsroffset", 0)), self.elsewhere or f"http://{request.headers['Host']}"
-        reply = {"query": {"pages": [self.page(index, host) for index in range(start, min(start + 4, 10))][::-1]}}
-        more = {"continue": {"gsroffset": start + 4, "continue": "gsroffset||"}} if start + 4 < 10 else {}
+        end = min(start + min(4, int(query["gsrlimit"])), 10)
+        reply = {"query": {"pages": [self.page(index, host) for index in range(start, end)][::-1]}}
+        more = {"continue": {"gsroffset": end, "continue": "gsroffset||"}} if end < 10 else {}
         return 200, json.dumps(reply | more).encode()
 
     def page(self, index, host):
@@ -85,13 +86,30 @@ def test_paging_rate_limits_and_hostile_names(scraping, tmp_path, monkeypatch):
 
 def test_an_interrupted_scrape_resumes(scraping, tmp_path):
     commons = FakeCommons()
-    commons.troubles = [None] * 3 + [(503, b"")] * 7
+    commons.troubles = [None] * 3 + [(503, b"")] * 21
     with scraping(commons) as scrape:
         assert "again to resume" in scrape("--per-category", "4").err
         assert len(listed(tmp_path)) == 2
         commons.requests.clear()
         assert scrape("--per-category", "4").status == 0
-    assert [path for path in commons.requests if "thumb" in path] == ["/thumb/2", "/thumb/3"]
+    assert [path for path in commons.requests if "thumb" in path] == [f"/thumb/{index}" for index in (4, 6, 7, 8, 9)]
+
+
+def test_one_bad_file_blocks_nothing_and_a_moved_one_is_followed(scraping, tmp_path):
+    commons = FakeCommons()
+
+    def answer(request):
+        query = {key: value for key, (value,) in parse_qs(urlsplit(request.path).query).items()}
+        start, limit = int(query.get("gsroffset", 0)), int(query.get("gsrlimit", 0))
+        assert "maxlag" in query or not query
+        if start <= 2 < start + limit:
+            return 200, b'{"error": {"code": "urlparamnormal"}}'
+        odd = {"/thumb/0": (429, b""), "/thumb/1": (301, b"", {"Location": "/thumb/1/moved"})}
+        return odd.get(request.path) or commons(request)
+
+    with scraping(answer) as scrape:
+        assert scrape().status == 0
+    assert [entry["address"][-1] for entry in listed(tmp_path)] == list("1389")
 
 
 def test_a_manifest_gives_the_same_set_again(scraping, tmp_path):

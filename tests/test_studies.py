@@ -36,9 +36,12 @@ def test_a_study_from_a_wheel_is_continued_after_its_images_are_gone(installed, 
     study, later = tmp_path / "my study", tmp_path / "next"
     shell(tmp_path, "dua", "init", study, "--images", "old images", "--digits", env=installed)
     shrink(study)
+    (old / "no").rename(tmp_path / "elsewhere")
+    (old / "no").symlink_to(tmp_path / "elsewhere")
+    (old / "007/dangling.png").symlink_to(tmp_path / "gone")
     dvc(study, "repro", "release", env=installed)
 
-    save(photograph(0), old / "no/1-5.png")
+    save(photograph(0), tmp_path / "elsewhere/1-5.png")
     assert dvc(study, "repro", "features") == {"versions", "split", "features@1"}
 
     shell(tmp_path, "dua", "init", later, "--images", new, "--from", study / "models/release", env=installed)
@@ -53,6 +56,8 @@ def test_a_study_from_a_wheel_is_continued_after_its_images_are_gone(installed, 
     model = api.Model.load(later / "models/personal/everyone.safetensors")
     for name in (OLD | NEW).values():
         assert np.mean([prediction.label == name for prediction in api.predict(model, fresh / name)]) >= 0.85
+    held_back = json.loads((later / "metrics/summary.json").read_text())["held_out"]["held_back"]
+    assert 0.5 < held_back["low"] < held_back["generic"] <= held_back["high"] <= 1
     assert "=&lt;b&gt;$(touch x)" in (later / "metrics/report.html").read_text()
     assert ",'=<b>$(touch x) é," in (later / "metrics/details/sets/fresh/per_class.csv").read_text()
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dua.base import tensorfile
+from dua.base.diskrows import DiskRows, concatenated
 
 _COLUMNS = ("inputs", "labels", "ids", "groups")
 
@@ -16,7 +17,7 @@ _COLUMNS = ("inputs", "labels", "ids", "groups")
 class Examples:
     """One row for each image."""
 
-    inputs: np.ndarray
+    inputs: Any  # an array or, for many pictures, DiskRows
     labels: np.ndarray  # positions in `classes`
     ids: np.ndarray  # one number per original image; distorted copies share it
     groups: np.ndarray  # images of one writer, or frames of one video, share a number; -1 where unknown
@@ -69,13 +70,14 @@ class PartsHeader(tensorfile.Header):
 
     KIND = "examples"
     classes: dict[str, tuple[str, ...]]
+    beside: dict[str, tuple[int, ...]] = {}  # the parts whose pictures are in a file of their own, with their shape
 
 
 def join(parts: Sequence[Examples]) -> Examples:
     """All of these, over all their classes."""
     classes = tuple(dict.fromkeys(name for part in parts for name in part.classes))
     parts = [part.among(classes) for part in parts]
-    columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS}
+    columns = {name: concatenated([getattr(part, name) for part in parts]) for name in _COLUMNS}
     return Examples(**columns, classes=classes)
 
 
@@ -95,14 +97,20 @@ def pooled(tasks: Sequence[Parts]) -> Parts:
 
 
 def save_parts(path: Path, parts: Mapping[str, Examples]) -> None:
-    """Write the parts of one task, user or set."""
+    """Write the parts of one task, user or set. Ids stand for the content of pictures that lie beside the file."""
     arrays = {f"{name}/{column}": getattr(part, column) for name, part in parts.items() for column in _COLUMNS}
-    tensorfile.save(path, PartsHeader(classes={name: part.classes for name, part in parts.items()}), arrays)
+    beside = {name: part.inputs.shape for name, part in parts.items() if isinstance(part.inputs, DiskRows)}
+    for name in beside:
+        arrays.pop(f"{name}/inputs").save(path.with_suffix(f".{name}.pixels"))
+    tensorfile.save(path, PartsHeader(classes={n: part.classes for n, part in parts.items()}, beside=beside), arrays)
 
 
 def load_parts(path: Path) -> Parts:
     """Read what `save_parts` wrote."""
     header, arrays = tensorfile.load(path, PartsHeader)
+    columns: dict[str, Any] = arrays
+    for name, (count, *shape) in header.beside.items():
+        columns[f"{name}/inputs"] = DiskRows.of(path.with_suffix(f".{name}.pixels"), np.arange(count), shape)
     return {
-        name: Examples(**tensorfile.under(name, arrays), classes=classes) for name, classes in header.classes.items()
+        name: Examples(**tensorfile.under(name, columns), classes=classes) for name, classes in header.classes.items()
     }

@@ -47,7 +47,8 @@ def _overview() -> None:
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to put the study.")],
     images: Annotated[
-        list[Path] | None, Option(metavar="FOLDER", help="Your images, one subfolder per class. Repeat for each task.")
+        list[Path] | None,
+        Option(metavar="LABELLED", help="A subfolder per class, or a CSV file. Repeat for each task."),
     ] = None,
     earlier: Annotated[Path | None, Option("--from", metavar="RELEASE", help="Continue this release.")] = None,
     digits: Annotated[bool, Option("--digits", help="The images are digits or glyphs, not photographs.")] = False,

@@ -11,16 +11,18 @@ from typing import Any
 
 from dua.base.errors import DuaError, listing, log, one_line
 from dua.data.catalogue import LEAST_IMAGES, Files
+from dua.data.collection import read_collection
 from dua.images.decode import decode
-from dua.images.walking import find_classes
+from dua.images.layout import TEST, TRAIN, VALIDATION, check_distinct
 from dua.pipeline.paths import START
+from dua.protocol.architecture import StemSettings
 
 Yaml = dict[str, Any]
 _MOST_DIGIT_TASKS = 5
 _PATCH, _SMALLEST_SIZE, _LARGEST_SIZE, _MEASURED_IMAGES = 14, 70, 224, 15  # DINOv2 takes whole patches
 # A specialist needs well over a hundred steps, so a small collection is passed over more often.
 _IMAGES_TIMES_EPOCHS, _MOST_EPOCHS = 8000, 10
-_EVERYONE = "everyone"
+_EVERYONE, _HELD_BACK = "everyone", "held_back"
 _YAML_WORDS = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
 
 
@@ -50,12 +52,17 @@ def describe(params: Yaml, folders: Sequence[Path], earlier: Path | None, digits
         release = load_continuable(earlier)[0].device
         architecture, taken, known = release.stem.architecture, set(release.tasks), list(release.classes)
         kind = "photos" if architecture.is_for_photos else "digits"
-        params["stem"][kind], params["earlier"] = architecture.model_dump(mode="json"), "earlier"
+        params["stem"][kind] = architecture.model_dump(mode="json", include=set(StemSettings.model_fields))
+        params["earlier"] = "earlier"
     elif not digits:
         params["stem"]["photos"]["size"] = max(map(_suited_size, collections))
     smallest = min(sum(map(len, classes.values())) for classes in collections)
     wanted = min(_MOST_EPOCHS, math.ceil(_IMAGES_TIMES_EPOCHS / smallest))
     params["specialist"]["epochs"] = max(params["specialist"]["epochs"], wanted)
+    located = [
+        (name, str(folder / name)) for folder, classes in zip(folders, collections, strict=True) for name in classes
+    ]
+    check_distinct([*((name, f"{earlier}: {name}") for name in known), *located])
     counts = Counter([*known, *(name for classes in collections for name in classes)])
     if shared := [name for name, count in counts.items() if count > 1]:
         log.info("a class of the same name in two collections is one class: %s", one_line(listing(shared)))
@@ -75,11 +82,15 @@ def describe(params: Yaml, folders: Sequence[Path], earlier: Path | None, digits
         task | {"after": after, "classes": list(map(as_text, task["classes"]))}
         for task, after in zip(tasks, afters, strict=False)
     ]
-    return params | {"unseen": [], "held_out": [], "unseen_tasks": []}
+    return params | {"unseen": [], "held_out": [_HELD_BACK], "unseen_tasks": []}
 
 
 def _usable_classes(folder: Path, least: int) -> Mapping[str, Sequence[Path]]:
-    found = find_classes(folder)
+    parts = read_collection(folder)
+    if len(parts) > 1:
+        held = TEST if TEST in parts else VALIDATION
+        log.info("%s keeps its split: users and scores get the part `%s`", one_line(folder), held)
+    found = parts[TRAIN]
     for name, paths in found.items():
         if len(paths) < LEAST_IMAGES:
             log.warning(
@@ -114,9 +125,13 @@ def _tasks_of_one(classes: list[str], kind: str, taken: set[str]) -> list[Yaml]:
 
 def _task_names(places: Sequence[Path], taken: set[str]) -> list[str]:
     """The folders' names, as far as they are safe in paths, commands and YAML, and differ from each other."""
-    used, names = {name.lower() for name in (*taken, START, _EVERYONE, *_YAML_WORDS)}, []
+    used, names = {name.lower() for name in (*taken, START, _EVERYONE, _HELD_BACK, *_YAML_WORDS)}, []
     for place in places:
-        plain = unicodedata.normalize("NFKD", place.name).encode("ascii", "ignore").decode()
+        plain = (
+            unicodedata.normalize("NFKD", place.stem if place.is_file() else place.name)
+            .encode("ascii", "ignore")
+            .decode()
+        )
         start = re.sub(r"\W+", "_", plain).strip("_")[:40]
         name = start = start if start[:1].isalpha() else f"task{start}"
         for number in range(2, len(used) + 3):

@@ -28,6 +28,7 @@ class Source:
     test: Examples
     extra: Examples | None = None  # in neither list; users' favourites come from here
     pile: Examples | None = None  # users' unlabeled images, where the test images are too alike to be halved
+    validation: Examples | None = None  # where it is given, and so not drawn from `train`
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Catalogue:
     notes: Notes = field(default_factory=Notes)
     optional_classes: Sequence[str] = ()  # tasks may name these although the data lacks them
     pooled: bool = False  # whether a user who names no source holds all of them, or only the first
+    may_hold_copies: bool = False  # a published split is left as it is
 
 
 class Reading(NamedTuple):
@@ -50,7 +52,7 @@ class Reading(NamedTuple):
     seed: int = 0
     unseen: tuple[str, ...] = ()
     downloaded: bool = False
-    collections: Mapping[str, Files] = {}  # the entries of `folders` that tasks name as their source
+    collections: Mapping[str, Mapping[str, Files]] = {}  # by part, the entries of `folders` that are tasks' sources
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class DataSet:
     task_per_source: bool = False  # whether each task must name its source
     download: Callable[[Path, Path, Sequence[str]], None] | None = None  # given the root, a cache and the unseen sets
     profiles: Mapping[str, Profile] = field(default_factory=dict)
+    beside: tuple[str, ...] = ()  # the files that it reads beside a root that is a file
 
 
 class Remote(NamedTuple):

@@ -10,3 +10,4 @@ class DataFacts(Settings):
     notes: list[str]
     tasks: list[str]
     size: int
+    held_out: dict[str, int]  # the number of images in each such set

@@ -1,41 +1,31 @@
-"""The files of an entry of `folders`: one's own folder, or the photographs of a manifest."""
+"""The files of an entry of `folders`: a collection of one's own, or the photographs of a manifest."""
 
 import json
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from dua.base.errors import Notes
-from dua.base.tensorfile import file_digest
 from dua.base.writing import write_json
-from dua.images.walking import find_classes
+from dua.data.collection import is_table, read_collection
+from dua.images.layout import TRAIN, Classes
 
 
 class Listing(NamedTuple):
-    """Each class's files with their digests, by which a changed photograph changes the listing."""
+    """Each part's files by class."""
 
-    classes: dict[str, dict[str, str]]
+    parts: dict[str, Classes]
     notes: list[str]
     web: bool
 
     @classmethod
     def of(cls, place: Path, store: Path) -> Self:
         """A manifest's photographs are fetched into `store`."""
+        if place.is_dir() or is_table(place):
+            return cls(read_collection(place), [], web=False)
+        from dua.data.web.manifest import fetch_manifest
+
         notes = Notes()
-        if place.is_file():
-            from dua.data.web.manifest import fetch_manifest
-
-            found = fetch_manifest(place, store, notes)
-        else:
-            found = find_classes(place)
-        classes = {
-            name: {str(path): file_digest(path) for path in paths if path.is_file()} for name, paths in found.items()
-        }
-        return cls(classes, list(notes), place.is_file())
-
-    @property
-    def files(self) -> dict[str, list[Path]]:
-        """Each class's files."""
-        return {name: list(map(Path, digests)) for name, digests in self.classes.items()}
+        return cls({TRAIN: fetch_manifest(place, store, notes)}, list(notes), web=True)
 
     def save(self, path: Path) -> None:
         """Write it as JSON."""
@@ -44,4 +34,6 @@ class Listing(NamedTuple):
     @classmethod
     def load(cls, path: Path) -> Self:
         """Read what `save` wrote."""
-        return cls(**json.loads(path.read_bytes()))
+        stored = cls(**json.loads(path.read_bytes()))
+        parts = stored.parts.items()
+        return stored._replace(parts={p: {c: list(map(Path, v)) for c, v in each.items()} for p, each in parts})

@@ -1,8 +1,8 @@
 """Split a catalogue into the server's tasks and the users' images, as pixels ready for the stem."""
 
-import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 
@@ -14,11 +14,13 @@ from dua.base.examples import Examples, Parts, join
 from dua.base.seeds import derive, rng
 from dua.base.settings import Count, Settings, Share
 from dua.data.catalogue import LEAST_IMAGES, Catalogue, Source, listed
+from dua.data.collection import pooled
+from dua.data.decoded import Decoded
 from dua.data.listing import Listing
-from dua.data.similarity import NearDuplicates
+from dua.data.similarity import COPIED, RETOUCHED
 from dua.data.tasks import Task
 from dua.data.users import Profile, pile_and_score, user_images
-from dua.images.reading import prepare, read_each
+from dua.images.reading import prepare
 from dua.protocol.architecture import Preprocessing
 
 
@@ -59,14 +61,16 @@ class Splitter:
     preprocessing: Preprocessing
     settings: Splitting
     seed: int
-    _in_tasks: dict[int, tuple[Path, str]] = field(default_factory=dict)  # by content: file and class
-    _trained_on: NearDuplicates = field(default_factory=NearDuplicates)
-    _decoded: dict[Path, np.ndarray | None] = field(default_factory=dict)
+    scratch: Path  # a folder, which the parts need until they are saved
+
+    @cached_property
+    def _decoded(self) -> Decoded:
+        return Decoded(self.scratch / "pixels", self.preprocessing, self.catalogue.notes)
 
     def task(self, name: str) -> Parts:
         """A task's `train` and `validation` images."""
         task = self.tasks[name]
-        sources = [self._of_source(source.train.among(task.classes)) for source in _sources_of(task, self.catalogue)]
+        sources = [self._of_source(source, task) for source in _sources_of(task, self.catalogue)]
         parts = {part: join([source[part] for source in sources]) for part in ("train", "validation")}
         train, validation = (np.bincount(part.labels, minlength=len(task.classes)) for part in parts.values())
         for label in np.flatnonzero((train + validation < LEAST_IMAGES - 1) | (train == 0)):
@@ -74,23 +78,26 @@ class Splitter:
                 f"class {task.classes[label]!r} is too small to split: it needs {LEAST_IMAGES} readable, different "
                 f"images; add some, or take it out of task {name}"
             )
-        for part in parts.values() if self.preprocessing.style == "photos" else ():
-            for pixels in part.inputs:
-                self._trained_on.add(pixels)
-        self._decoded.clear()  # no user holds these
         return parts
 
-    def _of_source(self, images: Examples) -> Parts:
+    def _of_source(self, source: Source, task: Task) -> Parts:
         """Whole classes are divided before a task takes its share, so an image has the same part in every task."""
-        are_files, most = images.inputs.dtype == object, self.settings.per_task
-        if are_files:  # only decoding tells which are readable and different
-            images = self._pixels(images, for_task=True)
-        validates = images.held_back(self.settings.validation, derive(self.seed, "validation"))
-        validating = most and round(self.settings.validation * most)
-        parts = {}
+        images, most = source.train.among(task.classes), self.settings.per_task
+        if are_files := images.inputs.dtype == object:  # only decoding tells which are readable and different
+            images = self._decoded.pixels(images, for_task=True)
+            images = self._decoded.grouped(images) if self.catalogue.may_hold_copies else images
+            self._decoded.train_on(images)
+        if source.validation:
+            given = self._decoded.pixels(source.validation.among(task.classes), for_task=True)
+            train, validation = images, self._decoded.without_copies(f"validation of {task.name}", given)
+            self._decoded.train_on(validation)
+        else:
+            validates = images.held_back(self.settings.validation, derive(self.seed, "validation"))
+            train, validation = images[~validates], images[validates]
+        validating, parts = most and round(self.settings.validation * most), {}
         for name, part, limit in (
-            ("train", images[~validates], most and most - (validating or 0)),
-            ("validation", images[validates], validating),
+            ("train", train, most and most - (validating or 0)),
+            ("validation", validation, validating),
         ):
             taken = part[np.argsort(part.keys(derive(self.seed, "order")), kind="stable")[:limit]]
             parts[name] = taken if are_files else self._pixels(taken)
@@ -110,7 +117,8 @@ class Splitter:
 
             random = rng(self.seed, "corruption", name)
             parts = {
-                key: part.with_inputs(corrupt(part.inputs, profile.corruption, random)) for key, part in parts.items()
+                key: part.with_inputs(corrupt(np.asarray(part.inputs), profile.corruption, random))
+                for key, part in parts.items()
             }
         return parts
 
@@ -126,53 +134,33 @@ class Splitter:
     def own_folder(self, name: str, folder: Listing) -> Parts:
         """A user or an unseen set from an entry of `folders`."""
         self.catalogue.notes.update(dict.fromkeys(folder.notes))
-        if others := [label for label in folder.classes if label not in self.classes]:
+        files = pooled(folder.parts)
+        if others := [label for label in files if label not in self.classes]:
             note(self.catalogue.notes, f"{name}: left out classes that no task has: {', '.join(others)}")
-        return self.divide(name, listed(folder.files), from_web=folder.web)
+        # The training images may come from the web too, where pictures are retouched.
+        return self.divide(name, listed(files), RETOUCHED if folder.web else COPIED)
 
-    def held_out(self) -> Parts:
+    def held_out(self, name: str) -> Parts:
         """All test images, to score on."""
-        test = join([self._pixels(source.test.among(self.classes)) for source in self.catalogue.sources.values()])
+        test = join([self._to_score(name, source.test) for source in self.catalogue.sources.values()])
         return {"pile": test[:0], "score": test}
 
-    def divide(self, name: str, images: Examples, from_web: bool = False) -> Parts:
-        """Users who hold the same images score on the same half."""
-        readable = self._pixels(images.among(self.classes))
-        if from_web:  # the training images came from the web too, perhaps at another size
-            copies = np.array([pixels in self._trained_on for pixels in readable.inputs], bool)
-            if copies.any():
-                note(self.catalogue.notes, f"{name}: left out {copies.sum()} near-duplicates of training images")
-            readable = readable[~copies]
+    def divide(self, name: str, images: Examples, likeness: float | None = None) -> Parts:
+        """Users who hold the same images score on the same half. Images this like a task's are left out."""
+        readable = self._to_score(name, images, likeness)
         if len(readable) < 2:
             raise DuaError(
                 f"{name} holds fewer than 2 readable images of the tasks' classes; give it more, or remove it"
             )
         return pile_and_score(readable, rng(self.seed, "halves"))
 
-    def _pixels(self, examples: Examples, for_task: bool = False) -> Examples:
-        """Without broken files, and without copies of an image here or in a task."""
-        if examples.inputs.dtype != object:
-            return examples.with_inputs(prepare(examples.inputs, self.preprocessing))
-        paths, notes = examples.inputs.tolist(), self.catalogue.notes
-        fresh = [path for path in paths if path not in self._decoded]
-        self._decoded |= dict.fromkeys(fresh) | dict(read_each(fresh, self.preprocessing, notes))
-        seen, kept, ids, images = self._in_tasks if for_task else dict(self._in_tasks), [], [], []
-        for index, path in enumerate(paths):
-            if (pixels := self._decoded[path]) is None:
-                continue
-            name, content = examples.classes[examples.labels[index]], _content_id(pixels)
-            if content in seen and not (for_task and seen[content][0] == path):  # tasks may share a class
-                first, first_name = seen[content]
-                why = "a copy could reach both training and test data" if name == first_name else "it is in two classes"
-                note(notes, f"skipped {path}: the same photograph as {first}, and {why}")
-                continue
-            seen[content] = path, name
-            kept.append(index)
-            ids.append(content)  # names can repeat
-            images.append(pixels)
-        inputs = np.array(images, np.uint8).reshape(-1, *self.preprocessing.shape)
-        return replace(examples[np.array(kept, int)], inputs=inputs, ids=np.array(ids, np.int64))
+    def _to_score(self, name: str, images: Examples, likeness: float | None = None) -> Examples:
+        readable = self._pixels(images.among(self.classes))
+        if likeness or self.catalogue.may_hold_copies:
+            return self._decoded.without_copies(name, readable, likeness or COPIED)
+        return readable
 
-
-def _content_id(pixels: np.ndarray) -> int:
-    return int.from_bytes(hashlib.sha256(pixels.tobytes()).digest()[:8]) >> 1
+    def _pixels(self, examples: Examples) -> Examples:
+        if examples.inputs.dtype == object:
+            return self._decoded.pixels(examples)
+        return examples.with_inputs(prepare(examples.inputs, self.preprocessing))

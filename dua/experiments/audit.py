@@ -43,7 +43,7 @@ def _with_error(trials: list[float]) -> Attack:
 def thumbnails(pixels: np.ndarray) -> Tensor:
     """Small grey copies of images."""
     side = min(_THUMBNAIL, pixels.shape[-1])
-    return nn.functional.adaptive_avg_pool2d(torch.from_numpy(pixels).float().mean(1), side)
+    return nn.functional.adaptive_avg_pool2d(torch.from_numpy(np.asarray(pixels)).float().mean(1), side)
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,7 @@ class Comparison:
             for specialist, model in zip(release.specialists, self._alone, strict=True):
                 backbone = model.stem.module.requires_grad_(True)
                 whole = Model(model.stem, nn.Sequential(nn.Identity(), backbone), model.head, model.classes, {})
-                omega = weight_importance(whole, torch.from_numpy(pile.inputs), "mas", _THESIS_BATCH)
+                omega = weight_importance(whole, torch.from_numpy(np.asarray(pile.inputs)), "mas", _THESIS_BATCH)
                 importance = {name: omega[f"1.{name}.weight"] for name in layers}
                 yield _dense(specialist) or {name: torch.zeros_like(v) for name, v in importance.items()}, importance
 

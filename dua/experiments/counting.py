@@ -1,6 +1,8 @@
 """Accuracy with the task known or unknown, and per-class counts."""
 
+import math
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
 
@@ -64,3 +66,11 @@ def per_class(matrix: np.ndarray) -> list[ClassCounts]:
         )
         for hits, held, named in zip(*(each.tolist() for each in sums), strict=True)
     ]
+
+
+def interval(share: float, count: int) -> tuple[float, float]:
+    """Wilson's 95% interval: (p + z^2 / 2n -+ z sqrt(p (1 - p) / n + z^2 / 4n^2)) / (1 + z^2 / n)."""
+    z = NormalDist().inv_cdf(0.975)
+    weight = z**2 / count
+    reach = z * math.sqrt((share * (1 - share) + weight / 4) / count)
+    return max(0, (share + weight / 2 - reach) / (1 + weight)), min(1, (share + weight / 2 + reach) / (1 + weight))

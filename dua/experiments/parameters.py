@@ -26,6 +26,7 @@ from dua.server.rules import RULES
 from dua.server.serving import HeadTraining, Merging
 from dua.server.specialists.plan import SpecialistTraining
 
+_MOST_TASKS = 100  # each has an expert in memory, and the thesis's tables grow with the square
 BaselineRun = Literal[
     "dua", "centralised", "fedavg-homogeneous", "fedavg-heterogeneous", "fedavg-random", "fedprox-homogeneous",
     "fedprox-heterogeneous", "fedprox-random",
@@ -83,10 +84,10 @@ class Params(Settings):
     seed: Whole
     recipe: Literal["default", "thesis"]
     data: _Data
-    tasks: Annotated[tuple[Task, ...], Field(min_length=1)]
+    tasks: Annotated[tuple[Task, ...], Field(min_length=1, max_length=_MOST_TASKS)]
     users: Annotated[tuple[Name, ...], Field(min_length=1)]
     unseen: tuple[Name, ...]
-    held_out: tuple[Literal["balanced"], ...]
+    held_out: tuple[Name, ...]
     unseen_tasks: tuple[tuple[ClassName, ...], ...]
     profiles: dict[Name, Profile]
     folders: dict[Name, Location]

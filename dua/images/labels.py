@@ -6,9 +6,10 @@ import os
 import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from dua.base.errors import DuaError, log
-from dua.images.walking import find_classes
+from dua.base.errors import DuaError, log, one_line
+from dua.images.layout import find_parts
 
 _MOST_BYTES = 2**26
 _SEPARATORS = ",;\t|"
@@ -17,44 +18,57 @@ FORMULA_MARKS = ("=", "+", "-", "@")
 _SAVE_AS = "save it as CSV UTF-8"
 
 
+class Row(NamedTuple):
+    """One labelled file of a table. `split` is empty without such a column."""
+
+    line: int
+    path: Path
+    label: str
+    split: str
+
+
 def read_labels(labelled: Path) -> dict[Path, str]:
-    """Each file's label. A row without a label is left out."""
+    """Each file's label, whatever part of a split it is in."""
     if labelled.is_dir():
-        labels = {path: name for name, paths in find_classes(labelled).items() for path in paths}
+        parts = find_parts(labelled)
+        if len(parts) > 1:
+            log.info("%s is split; this takes all its parts: %s", one_line(labelled), ", ".join(parts))
+        labels = {path: name for part in parts.values() for name, paths in part.items() for path in paths}
     else:
-        labels = _from_table(labelled)
+        labels = {row.path: row.label for row in read_table(labelled)}
     if not labels:
         raise DuaError(f"{labelled} holds no labelled picture")
     return labels
 
 
-def _from_table(table: Path) -> dict[Path, str]:
+def read_table(table: Path, from_here: bool = True) -> list[Row]:
+    """Each file once, if it has a label. A relative path starts at the table's folder or, `from_here`, at this one."""
     if not table.exists():
         raise DuaError(f"{table} does not exist")
     with table.open("rb") as file:
         content = file.read(_MOST_BYTES + 1)
     if len(content) > _MOST_BYTES:
         raise DuaError(f"{table} is larger than the limit of {_MOST_BYTES >> 20} MiB for a table of labels")
-    labels, lines, unlabelled = dict[Path, str](), dict[str, tuple[int, str]](), 0
-    for line, name, label in _rows(table, content.decode("utf-8-sig", "surrogateescape")):
+    rows, lines, unlabelled = list[Row](), dict[str, tuple[int, str]](), 0
+    for line, name, label, split in _rows(table, content.decode("utf-8-sig", "surrogateescape")):
         place = f"{table}, line {line}"
         if not label:
             unlabelled += 1
             continue
         if any(unicodedata.category(character) in ("Cs", "Cc") for character in label):
             raise DuaError(f"{place}: the label {label!r} is not one plain line of UTF-8; mend it, and {_SAVE_AS}")
-        path = _located(name, table, place)
+        path = _located(name, table, place, from_here)
         first, earlier = lines.setdefault(os.path.realpath(path), (line, label))
         if earlier != label:
             raise DuaError(f"{place}: {name} is {label!r} here and {earlier!r} on line {first}; keep one")
         if first == line:
-            labels[path] = label
+            rows.append(Row(line, path, label, split))
     if unlabelled:
         log.info("left out %d rows without a label", unlabelled)
-    return labels
+    return rows
 
 
-def _rows(table: Path, text: str) -> Iterator[tuple[int, str, str]]:
+def _rows(table: Path, text: str) -> Iterator[tuple[int, str, str, str]]:
     """The separator is the one under which a line has both columns' names."""
     lines = list(io.StringIO(text, newline=""))
     try:
@@ -76,7 +90,7 @@ def _rows(table: Path, text: str) -> Iterator[tuple[int, str, str]]:
                     f"put a cell that holds {separator!r} in quotes"
                 )
             if (name or label) and (name.lower(), label.lower()) != ("path", "label"):
-                yield start + reader.line_num, name, _unescaped(label)
+                yield start + reader.line_num, name, _unescaped(label), cells.get("split", "")
     except csv.Error as error:
         raise DuaError(f"{table} is no CSV file ({error}); {_SAVE_AS}") from error
 
@@ -87,13 +101,14 @@ def _unescaped(label: str) -> str:
     return unicodedata.normalize("NFC", bare)
 
 
-def _located(name: str, table: Path, place: str) -> Path:
-    """A relative path may start at the table's folder or at the current one. Macs store accents in another form."""
+def _located(name: str, table: Path, place: str, from_here: bool) -> Path:
+    """Macs store accents in another form."""
+    starts = (Path(), table.parent) if from_here else (table.parent,)
     forms = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
-    candidates = ([path for path in (Path(form), table.parent / form) if os.path.isfile(path)] for form in forms)
+    candidates = ([start / form for start in starts if os.path.isfile(start / form)] for form in forms)
     found = next(filter(None, candidates), None)
     if not found:
-        raise DuaError(f"{place}: there is no file {name!r}, from here or from the table's folder")
+        raise DuaError(f"{place}: there is no file {name!r}, from {'here or from ' * from_here}the table's folder")
     if not found[0].samefile(found[-1]):
         raise DuaError(f"{place}: {name!r} could be {found[0]} or {found[-1]}; run the command in the table's folder")
     return found[0]

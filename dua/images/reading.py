@@ -36,7 +36,7 @@ def fitted(image: Image.Image, spec: Preprocessing) -> np.ndarray:
 
 def _reduced(image: Image.Image, spec: Preprocessing) -> np.ndarray:
     if spec.style == "photos":
-        return np.asarray(_central_square(image, spec.size))
+        return np.asarray(_central_square(image, spec))
     image.thumbnail((_SCAN_SIDE, _SCAN_SIDE))
     return np.asarray(image)
 
@@ -46,13 +46,14 @@ def prepare(images: np.ndarray, spec: Preprocessing) -> np.ndarray:
     if spec.style != "photos":
         return prepare_digits(images, spec)
     if images.shape[1:3] != (spec.size, spec.size):
-        squares = [np.asarray(_central_square(Image.fromarray(image), spec.size)) for image in images]
+        squares = [np.asarray(_central_square(Image.fromarray(image), spec)) for image in images]
         images = np.array(squares, np.uint8).reshape(-1, spec.size, spec.size, 3)
     return np.ascontiguousarray(images.transpose(0, 3, 1, 2))
 
 
-def _central_square(image: Image.Image, size: int) -> Image.Image:
-    return ImageOps.fit(image, (size, size), Image.Resampling.BICUBIC)
+def _central_square(image: Image.Image, spec: Preprocessing) -> Image.Image:
+    method = Image.Resampling[spec.interpolation.upper()]
+    return ImageOps.fit(image, (spec.size, spec.size), method, bleed=(1 - spec.crop) / 2)
 
 
 def _read_together(paths: Sequence[Path], spec: Preprocessing) -> list[np.ndarray | DuaError]:

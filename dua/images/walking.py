@@ -1,11 +1,10 @@
 """Find the files in folders, passing over hidden and system files."""
 
 import os
-import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from dua.base.errors import DuaError, log, one_line
+from dua.base.errors import DuaError
 
 _SYSTEM_NAMES = {
     "thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir", "$recycle.bin", "lost+found",
@@ -13,7 +12,8 @@ _SYSTEM_NAMES = {
 }  # fmt: skip
 
 
-def _visible(folder: Path) -> list[Path]:
+def visible(folder: Path) -> list[Path]:
+    """What a person would say that a folder holds, in order."""
     names = sorted(os.listdir(folder))
     return [folder / name for name in names if not name.startswith(".") and name.lower() not in _SYSTEM_NAMES]
 
@@ -27,7 +27,7 @@ def find_files(paths: Iterable[Path]) -> list[Path]:
             yield path
         elif path.resolve() not in visited:  # links can form a loop
             visited.add(path.resolve())
-            for child in _visible(path):
+            for child in visible(path):
                 yield from walk(child)
 
     found: list[Path] = []
@@ -36,19 +36,3 @@ def find_files(paths: Iterable[Path]) -> list[Path]:
             raise DuaError(f"{path} does not exist")
         found += walk(path)
     return found
-
-
-def find_classes(folder: Path) -> dict[str, list[Path]]:
-    """The files of each class, from one subfolder per class."""
-    if not folder.is_dir():
-        raise DuaError(f"{folder} is not a folder; give one that has a subfolder of images for each class")
-    classes: dict[str, list[Path]] = {}
-    for child in _visible(folder):
-        if child.is_dir():
-            name = unicodedata.normalize("NFC", os.fsencode(child.name).decode(errors="backslashreplace"))
-            classes.setdefault(name, []).extend(find_files([child]))
-        else:
-            log.warning("skipped %s: it lies in no class's subfolder", one_line(child))
-    if not classes:
-        raise DuaError(f"{folder} has no subfolders; put the images of each class into a subfolder named after it")
-    return classes

@@ -1,8 +1,9 @@
-"""The file that holds a backbone's pretrained weights."""
+"""A backbone's pretrained weights, and the framing that they expect."""
 
 from pathlib import Path
 
 from dua.base.errors import DuaError
+from dua.protocol.architecture import Framing
 
 # Weights on the hub can change under their name. These are the revisions behind the figures in docs/.
 _REVISIONS = {
@@ -10,6 +11,20 @@ _REVISIONS = {
     "resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
 }
 _FILE = "model.safetensors"
+_KNOWN_FRAMINGS = {"vit_small_patch14_dinov2.lvd142m": Framing()}  # as timm has it, which takes seconds to import
+
+
+def framing_of(backbone: str) -> Framing:
+    """The `crop_pct` and interpolation that timm gives for these weights."""
+    if backbone in _KNOWN_FRAMINGS:
+        return _KNOWN_FRAMINGS[backbone]
+    import timm
+
+    if not (config := timm.get_pretrained_cfg(backbone)):
+        return Framing()  # building the model will name the fault
+    return Framing(
+        crop=min(1, config.crop_pct), interpolation="bilinear" if config.interpolation == "bilinear" else "bicubic"
+    )
 
 
 def weights_file(backbone: str) -> Path:

@@ -16,7 +16,7 @@ from dua.base.errors import DuaError
 from dua.base.examples import Examples
 from dua.base.progress import progress
 from dua.base.settings import Amount, Count, Positive, Settings, Share
-from dua.networks.classifier.runtime import apply, batch_size, running, snapshot
+from dua.networks.classifier.runtime import Inputs, apply, batch_size, running, snapshot, taken
 
 Labelled = tuple[Tensor, Tensor]
 _SLOW_AFTER, _STOP_AFTER = 5, 11  # epochs without gain, under the plateau schedule
@@ -96,7 +96,7 @@ class _Optimiser:
 
 def fit(
     network: nn.Sequential,
-    epoch_data: Callable[[], Labelled],
+    epoch_data: Callable[[], tuple[Inputs, Tensor]],
     settings: Training,
     validation: Labelled | None = None,
     penalty: float = 0,
@@ -159,13 +159,13 @@ def _linear(step: int, steps: int, warm_up: float) -> float:
     return (step + 1) / rising if step < rising else (steps - step) / (steps - rising)
 
 
-def _batches(entry: nn.Module, inputs: Tensor, labels: Tensor, size: int, device: torch.device) -> Iterator[Labelled]:
+def _batches(entry: nn.Module, inputs: Inputs, labels: Tensor, size: int, device: torch.device) -> Iterator[Labelled]:
     """Shuffled batches. Many are gathered and passed through `entry` at once, which small batches need."""
     order = torch.randperm(len(labels))
     if len(order) % size == 1 and len(order) > 1:  # batch normalisation cannot train on one value
         order = order[:-1]
-    for chunk in order.split(size * max(1, batch_size(inputs) // size)):
-        entered = entry(inputs.index_select(0, chunk).to(device))
+    for chunk in order.split(size * max(1, batch_size(taken(inputs, slice(1))) // size)):
+        entered = entry(taken(inputs, chunk).to(device))
         yield from zip(entered.split(size), labels[chunk].to(device).split(size), strict=True)
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 START = "stem"  # what the first task comes after
 VERSIONS = Path("data/versions")
+INVENTORY = Path("data/inventory.json")
 DOWNLOAD = Path("data/download")
 FOLDERS = Path("data/folders")
 NO_RELEASE = Path("models/none")

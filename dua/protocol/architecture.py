@@ -9,7 +9,14 @@ from dua.base.settings import Count, Settings, Share
 Side = Annotated[Count, Field(le=1024)]
 
 
-class Preprocessing(Settings):
+class Framing(Settings):
+    """How a backbone's photographs were cut and scaled when it was pretrained."""
+
+    crop: Annotated[float, Field(ge=0.5, le=1)] = 1  # the central square's side, as a share of the shorter side
+    interpolation: Literal["bicubic", "bilinear"] = "bicubic"
+
+
+class Preprocessing(Framing):
     """How an image file becomes a stem's input."""
 
     style: Literal["thesis-digits", "framed-digits", "photos"]
@@ -21,10 +28,14 @@ class Preprocessing(Settings):
         return 1 if self.style == "framed-digits" else 3, self.size, self.size
 
     @classmethod
-    def of(cls, backbone: str, size: int) -> Self:
+    def of(cls, backbone: str, size: int, framing: Framing) -> Self:
         """The preprocessing that this backbone needs."""
         styles = {"pixels": "thesis-digits", "patches": "framed-digits"}
-        return cls.model_validate({"style": styles.get(backbone, "photos"), "size": size})
+        return cls.model_validate({"style": styles.get(backbone, "photos"), "size": size, **_own(framing)})
+
+
+def _own(framing: Framing) -> dict[str, object]:
+    return framing.model_dump(include=set(Framing.model_fields))
 
 
 class StemSettings(Settings):
@@ -54,12 +65,12 @@ class StemSettings(Settings):
         """Whether the backbone starts from a downloaded file."""
         return self.pretrained and self.is_for_photos
 
-    def at(self, size: int) -> Architecture:
+    def at(self, size: int, framing: Framing | None = None) -> Architecture:
         """The architecture for images of this size."""
-        return Architecture.model_validate(self.model_dump() | {"size": size})
+        return Architecture.model_validate(self.model_dump() | {"size": size} | _own(framing or Framing()))
 
 
-class Architecture(StemSettings):
+class Architecture(StemSettings, Framing):
     """A backbone, the place where its frozen part ends, and the dense layers that follow it."""
 
     size: Side
@@ -67,4 +78,4 @@ class Architecture(StemSettings):
     @property
     def preprocessing(self) -> Preprocessing:
         """What its input must look like."""
-        return Preprocessing.of(self.backbone, self.size)
+        return Preprocessing.of(self.backbone, self.size, self)

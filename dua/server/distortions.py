@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -13,6 +14,7 @@ from dua.networks.classifier.runtime import seeded
 
 def with_distortions(examples: Examples, copies: int, seed: int) -> Examples:
     """Add copies of the images that were framed as ink, which are those with a black top row."""
+    examples = examples.with_inputs(np.asarray(examples.inputs))
     ink = examples[~examples.inputs[:, :, 0].any((1, 2))]
     if not len(ink):
         return examples

@@ -9,7 +9,7 @@ from dua.base.errors import DuaError
 from dua.networks.classifier.heads import Head
 from dua.networks.classifier.model import Model
 from dua.networks.classifier.patches import PatchStem
-from dua.networks.classifier.runtime import seeded
+from dua.networks.classifier.runtime import seeded, taken
 from dua.networks.classifier.stem import Stem, dense_layers, front_and_back, halved
 from dua.networks.pretrained import weights_file
 from dua.networks.programs import with_program
@@ -24,11 +24,10 @@ def starting_model(architecture: Architecture, first_task: np.ndarray, classes: 
     weights = weights_file(architecture.backbone) if architecture.needs_weights else None
     with seeded(seed, "stem"), torch.no_grad():
         front, back = front_and_back(architecture, weights)
-        pixels = torch.from_numpy(first_task)
         if isinstance(front, PatchStem):
-            _fit_patches(front, pixels)
+            _fit_patches(front, taken(first_task, slice(None)))
         try:
-            width = nn.Sequential(front, *back).eval()(pixels[:1]).shape[1]
+            width = nn.Sequential(front, *back).eval()(taken(first_task, slice(1))).shape[1]
         except (RuntimeError, AssertionError) as error:
             raise DuaError(f"{architecture.backbone} cannot take size {architecture.size}: {error}") from error
         stem = Stem(architecture, halved(front), width)

@@ -1,7 +1,6 @@
 """MNIST, SVHN, EMNIST Digits and QMNIST, in their publishers' formats and torchvision's layout."""
 
 import gzip
-import hashlib
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -41,6 +40,7 @@ UNSEEN_FILES = {
 }
 _QMNIST_LABELS = "qmnist-test-labels-idx2-int"
 _SHARED_WITH_MNIST = 10_000  # QMNIST's first test digits
+_MOST_IDX_BYTES = 2**30  # the largest published file has a third of this
 _WRITER = 2  # column of QMNIST's labels
 
 
@@ -63,27 +63,31 @@ def read_numbers(reading: Reading) -> Catalogue:
         "svhn": Source(folder.svhn("train"), folder.svhn("test")),
         "mnist": Source(folder.pair("MNIST", "train"), folder.mnist_test()),
     }
-    readers = {"emnist": folder.emnist, "qmnist": folder.qmnist, "optdigits": read_optdigits}
+    readers = {"emnist": lambda: folder.emnist(reading.scratch), "qmnist": folder.qmnist, "optdigits": read_optdigits}
     sets = {name: readers[name]() for name in unseen if name in readers}
-    unofficial = [] if downloaded else [path.name for path in folder.read if not _is_official(path)]
-    notes = [f"Not the official files, or not verifiable as such: {listing(unofficial)}."] if unofficial else []
-    return Catalogue(
-        "MNIST and SVHN" + (" (unofficial files)" if unofficial else ""), sources, sets, dict.fromkeys(notes)
-    )
+    unknown = [] if downloaded else [path for path in folder.read if not _is_official(path)]
+    notes = [f"Not the official files, or not verifiable as such: {listing(path.name for path in unknown)}."]
+    # Only EMNIST's archive has a published checksum, so its members cannot count against the rest.
+    is_official = all(path.name.startswith("emnist") for path in unknown)
+    title = "MNIST and SVHN" + ("" if is_official else " (unofficial files)")
+    return Catalogue(title, sources, sets, dict.fromkeys(notes if unknown else ()))
 
 
 def _is_official(path: Path) -> bool:
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
-    return any(remote.md5 == digest for remote in (*FILES, *UNSEEN_FILES.values()))
+    from dua.data.download import is_published
+
+    return any(is_published(path, remote) for remote in (*FILES, *UNSEEN_FILES.values()) if remote.name == path.name)
 
 
 def read_idx(path: Path, dimensions: int) -> np.ndarray:
     """The array in a file of MNIST's format, gzipped or not."""
     try:
-        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            content = file.read(_MOST_IDX_BYTES)
         kind = {bytes([0, 0, 8, dimensions]): "u1", bytes([0, 0, 12, dimensions]): ">i4"}[content[:4]]
         shape = np.frombuffer(content, ">i4", dimensions, 4)
+        if shape.min() < 1:
+            raise ValueError(shape)
         return np.frombuffer(content, kind, offset=4 + 4 * dimensions).reshape(shape)
     except (gzip.BadGzipFile, zlib.error, EOFError, KeyError, ValueError) as error:
         raise DuaError(f"{path} is cut short or not the IDX file that its name says; get it again") from error
@@ -121,8 +125,14 @@ class _Folder:
                 test.groups[:] = table[:, _WRITER]
         return test
 
-    def emnist(self) -> Examples:
-        stored = self.pair("EMNIST", "emnist-digits-test")
+    def emnist(self, scratch: Path) -> Examples:
+        folder, remote = self, UNSEEN_FILES["emnist"]
+        if archive := self.locate(remote.folder, remote.name):
+            from dua.data.download import unzip
+
+            unzip(archive, remote, scratch)
+            folder, self.read[archive] = _Folder(scratch), None
+        stored = folder.pair("EMNIST", "emnist-digits-test")
         return stored.with_inputs(stored.inputs.swapaxes(1, 2))  # published transposed
 
     def qmnist(self) -> Examples:

@@ -7,7 +7,7 @@ from pathlib import Path
 from dua.base.errors import DuaError, Notes, listing, note, one_line
 from dua.data.catalogue import LEAST_IMAGES, Catalogue, DataSet, Reading, Remote, Source, listed
 from dua.data.categories import CATEGORIES
-from dua.images.walking import find_classes
+from dua.images.layout import find_classes
 
 _LISTS = ("TrainImages.txt", "TestImages.txt")
 _MIT67_SIZES = (5360, 1340, 15620)
@@ -86,4 +86,4 @@ def _read_list(places: list[Path], name: str, images: Path, notes: Notes) -> dic
     return dict(sorted(classes.items()))
 
 
-DATA_SET = DataSet(read_scenes, ("scenes",), "photos", classes=CATEGORIES, download=download)
+DATA_SET = DataSet(read_scenes, ("scenes",), "photos", classes=CATEGORIES, download=download, beside=_LISTS)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from html.parser import HTMLParser
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter, Retry
@@ -16,7 +16,10 @@ API = "https://commons.wikimedia.org/w/api.php"
 _FREE = re.compile(
     r"(cc0|cc[ -]by|public domain|pd\b|gfdl|fal\b|attribution|no restrictions)(?!.*\bn[cd]\b)", re.IGNORECASE
 )
-_LARGEST, _MOST_PAGES, _ATTEMPTS = 20 * 2**20, 40, 3
+_LARGEST, _PAGE, _MOST_REQUESTS, _ATTEMPTS, _MOST_REDIRECTS = 20 * 2**20, 50, 200, 3, 5
+_NO_THUMBNAIL = "urlparamnormal"
+_MOST_FAILED_FILES = 3  # in a row. One is a file that cannot be rendered; more are a server that is busy
+_BUSY = (429, 500, 502, 503, 504)
 _RESUME = "run the same command again to resume"
 
 
@@ -27,8 +30,9 @@ class Commons:
         if not (contact.strip() and contact.isascii() and contact.isprintable()):
             raise DuaError("Wikimedia asks for a contact: give your e-mail or web address, in ASCII")
         self.api, self.pause, self.session = api, pause, requests.Session()
+        self._failed_files = 0
         self.session.headers["User-Agent"] = f"dua-scrape/1 ({contact.strip()}) python-requests"
-        retry = Retry(total=6, connect=1, backoff_factor=pause, status_forcelist=(429, 500, 502, 503, 504))
+        retry = Retry(total=6, connect=1, backoff_factor=pause, status_forcelist=_BUSY, raise_on_status=False)
         for scheme in ("http://", "https://"):
             self.session.mount(scheme, HTTPAdapter(max_retries=retry))
 
@@ -36,13 +40,11 @@ class Commons:
         """Freely licensed files, best match first."""
         query = {
             "action": "query", "format": "json", "formatversion": "2", "generator": "search", "gsrnamespace": "6",
-            "gsrsearch": f"filetype:bitmap {words}", "gsrlimit": "50", "prop": "imageinfo",
+            "gsrsearch": f"filetype:bitmap {words}", "maxlag": "5", "prop": "imageinfo",
             "iiprop": "url|mime|size|extmetadata", "iiurlwidth": "330",
             "iiextmetadatafilter": "LicenseShortName|Artist",
         }  # fmt: skip
-        continuation: dict[str, str] = {}
-        for _ in range(_MOST_PAGES):
-            reply = self._ask(query | continuation)
+        for reply in self._pages(query):
             for page in sorted(reply.get("query", {}).get("pages", []), key=lambda page: page.get("index", 0)):
                 info = (page.get("imageinfo") or [{}])[0]
                 facts = {key: _plain(fact.get("value", "")) for key, fact in (info.get("extmetadata") or {}).items()}
@@ -54,8 +56,21 @@ class Commons:
                         "page": info.get("descriptionurl", ""),
                     }
                     yield {"title": page["title"], "address": info["thumburl"], **credit}
-            if not (continuation := reply.get("continue", {})):
-                return
+
+    def _pages(self, query: dict[str, str]) -> Iterator[Any]:
+        """One file without a thumbnail can fail its whole page. That page is then asked for a file at a time."""
+        continuation, singly_until = dict[str, str](), 0
+        for _ in range(_MOST_REQUESTS):
+            offset = int(continuation.get("gsroffset", 0))
+            reply = self._ask(query | continuation | {"gsrlimit": str(1 if offset < singly_until else _PAGE)})
+            if "error" not in reply:
+                yield reply
+                if not (continuation := reply.get("continue", {})):
+                    return
+            elif offset < singly_until:
+                continuation = {"gsroffset": str(offset + 1)}
+            else:
+                singly_until = offset + _PAGE
 
     def _ask(self, query: dict[str, str]) -> Any:
         for _ in range(_ATTEMPTS):
@@ -64,14 +79,14 @@ class Commons:
                 reply = response.json()
             except requests.RequestException:
                 reply = {"error": f"status {response.status_code} without JSON"}
-            if isinstance(reply, dict) and "error" not in reply:
+            if isinstance(reply, dict) and ("error" not in reply or _NO_THUMBNAIL in str(reply["error"])):
                 return reply
             wait = response.headers.get("Retry-After")
             time.sleep(Retry().parse_retry_after(wait) if wait else 5 * self.pause)
         raise DuaError(f"{self.api} keeps answering with an error ({reply!s:.200}); {_RESUME}")
 
-    def download(self, address: str) -> bytes | None:
-        """None for a file that is gone, too large, or on a host other than the API's or Wikimedia's."""
+    def download(self, address: str, redirects: int = _MOST_REDIRECTS) -> bytes | None:
+        """None for a file that is gone, too large, not rendered, or on a host other than the API's or Wikimedia's."""
         target, own = urlsplit(address), urlsplit(self.api)
         wikimedia = (
             self.api == API and re.fullmatch(r"[\w-]+\.wikimedia\.org", target.netloc) and target.scheme == "https"
@@ -80,6 +95,11 @@ class Commons:
             return None
         content = bytearray()
         with self._get(address, stream=True) as response:
+            if response.is_redirect and redirects:
+                return self.download(urljoin(address, response.headers["Location"]), redirects - 1)
+            self._failed_files = self._failed_files + 1 if response.status_code in _BUSY else 0
+            if self._failed_files >= _MOST_FAILED_FILES:
+                raise DuaError(f"{target.netloc} stays busy; {_RESUME}")
             if response.status_code in (401, 403):
                 raise DuaError(f"{target.netloc} refuses these requests; check the contact, then {_RESUME}")
             try:
@@ -96,7 +116,7 @@ class Commons:
         try:
             return self.session.get(address, timeout=60, allow_redirects=False, **options)
         except requests.RequestException as error:
-            raise DuaError(f"{urlsplit(address).netloc} cannot be reached or stays busy; {_RESUME}") from error
+            raise DuaError(f"{urlsplit(address).netloc} cannot be reached; {_RESUME}") from error
 
 
 def _plain(html: object) -> str:

@@ -9,11 +9,13 @@ import numpy as np
 from torch import nn
 
 from dua.base import tensorfile
-from dua.base.examples import Examples
+from dua.base.examples import Examples, join
 from dua.networks.classifier.heads import Head
 from dua.networks.classifier.model import Model
 from dua.networks.classifier.runtime import seeded
 from dua.networks.training import Training, fit, labelled
+
+_SEARCHED = 5000  # images on which the probe's strength is chosen
 
 
 def untrained(start: Model, classes: tuple[str, ...]) -> Model:
@@ -57,8 +59,10 @@ def linear_probe(examples: Examples) -> Probe:
     from sklearn.linear_model import LogisticRegression  # slow to import, and only photographs need it
     from sklearn.model_selection import GridSearchCV
 
-    search = GridSearchCV(LogisticRegression(max_iter=300), {"alpha": [1000, 100, 10, 1]}, cv=4)
-    probe = search.fit(examples.inputs, examples.labels).best_estimator_
+    search = GridSearchCV(LogisticRegression(max_iter=300), {"alpha": [1000, 100, 10, 1]}, cv=4, refit=False)
+    few = join([examples.among([name])[: max(8, _SEARCHED // len(examples.classes))] for name in examples.classes])
+    strength = search.fit(few.inputs, few.labels).best_params_
+    probe = LogisticRegression(max_iter=300, **strength).fit(examples.inputs, examples.labels)
     weight, bias = probe.coef_, probe.intercept_
     if len(weight) == 1:  # two classes give one row
         weight, bias = np.concatenate([-weight, weight]) / 2, np.concatenate([-bias, bias]) / 2

@@ -10,7 +10,7 @@ from jinja2 import Environment, StrictUndefined
 from dua.base.settings import Kind, Settings
 from dua.data.facts import DataFacts
 from dua.experiments import results
-from dua.experiments.counting import mean_of_known, per_class
+from dua.experiments.counting import interval, mean_of_known, per_class
 from dua.experiments.report import figures
 from dua.experiments.results import Audited, BaselineResult, MemberResult, SetResults, Step
 from dua.protocol.architecture import StemSettings
@@ -59,7 +59,17 @@ class Run:
         def scores(sets: dict[str, SetResults], *left_out: str) -> dict[str, dict[str, float]]:
             return {name: {k: round(v, 5) for k, v in r.summary if k not in left_out} for name, r in sets.items()}
 
-        return {"users": scores(self.users), "unseen": scores(self.unseen, "task_known", "generic")}
+        summary = {"users": scores(self.users), "unseen": scores(self.unseen, "task_known", "generic")}
+        return summary | ({"held_out": self.held_out()} if self.data.held_out else {})
+
+    def held_out(self) -> dict[str, dict[str, float]]:
+        """The model for everyone on all test images, with the 95% interval of that accuracy."""
+        scores = {}
+        for name, images in self.data.held_out.items():
+            (accuracy,) = (row.task_unknown for row in self.ablation[name] if row.step == results.GENERIC)
+            low, high = interval(accuracy, images)
+            scores[name] = {"generic": round(accuracy, 5), "low": round(low, 5), "high": round(high, 5)}
+        return scores
 
     def mean(self, score: str) -> float:
         """One score of the summary, as the mean over users."""

@@ -10,12 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dua.base.diskrows import DiskRows
 from dua.base.errors import log
 from dua.base.progress import progress
 from dua.base.seeds import derive
 from dua.base.tensorfile import Arrays, Layout
 
 State = dict[str, Tensor]
+type Inputs = Tensor | np.ndarray | DiskRows
 CPU = torch.device("cpu")
 
 
@@ -73,14 +75,22 @@ def batch_size(inputs: Tensor) -> int:
 
 
 @torch.no_grad()
-def apply(module: nn.Module, inputs: Tensor | np.ndarray) -> Tensor:
+def apply(module: nn.Module, inputs: Inputs) -> Tensor:
     """A module's outputs for any number of inputs."""
-    inputs = torch.as_tensor(inputs)
+    first = taken(inputs, slice(1))
     if not len(inputs):  # many models cannot take an empty batch
-        return apply(module, inputs.new_zeros(1, *inputs.shape[1:]))[:0]
+        return apply(module, first.new_zeros(1, *first.shape[1:]))[:0]
     with running(module) as device:
-        batches = progress(inputs.split(batch_size(inputs)), "computing")
+        step = batch_size(first)
+        batches = (taken(inputs, slice(at, at + step)) for at in progress(range(0, len(inputs), step), "computing"))
         return torch.cat([module(batch.to(device)).cpu() for batch in batches])
+
+
+def taken(inputs: Inputs, index: slice | Tensor) -> Tensor:
+    """Some of the inputs, read from disk if they lie there."""
+    if isinstance(inputs, Tensor):
+        return inputs[index] if isinstance(index, slice) else inputs.index_select(0, index)
+    return torch.from_numpy(np.asarray(inputs[index.numpy() if isinstance(index, Tensor) else index]))
 
 
 def snapshot(module: nn.Module) -> State:

@@ -70,7 +70,7 @@ class Stem(stored.Stem):
     def encode(self, pixels: np.ndarray) -> np.ndarray:
         """What a device computes. In float, PyTorch gives the same and can use a GPU."""
         if self.architecture.cut == "input":
-            return pixels
+            return np.asarray(pixels)
         if self.quantised:
             return super().encode(pixels)
         module = self.module  # built outside the block, which would slow that down

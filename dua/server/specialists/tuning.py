@@ -16,9 +16,9 @@ from dua.base.seeds import derive, rng
 from dua.networks.adapters import Adapted
 from dua.networks.classifier.heads import Head
 from dua.networks.classifier.layers import warp
-from dua.networks.classifier.runtime import State, apply, seeded
+from dua.networks.classifier.runtime import Inputs, State, apply, seeded
 from dua.networks.classifier.stem import Stem
-from dua.networks.training import Labelled, Training, fit, labelled
+from dua.networks.training import Training, fit, labelled
 from dua.server.memory import IMAGES_PER_RANK
 from dua.server.specialists.moments import ClassStatistics, Moments
 from dua.server.specialists.plan import ANY_DISTANCE, SpecialistTraining, Verdict, judge, reason_not_to_train
@@ -72,14 +72,14 @@ def tune(
     stem: Stem, layers: Iterable[str], train: Examples, length: int, settings: SpecialistTraining, name: str
 ) -> Adapted:
     """The backbone with a change to these layers, trained under a fresh linear head on `length` images."""
-    adapted, (pixels, labels) = Adapted(stem.module, layers, settings.rank), labelled(train)
-    log.info("%s: training on %d images; this will take about %s", name, len(train), _estimate(adapted, pixels, length))
+    adapted = Adapted(stem.module, layers, settings.rank)
+    log.info("%s: training on %d images; this will take about %s", name, len(train), _estimate(adapted, train, length))
     order = torch.cat([torch.randperm(len(train)) for _ in range(math.ceil(length / len(train)))])
     epochs = iter(order[: length // settings.epochs * settings.epochs].chunk(settings.epochs))
 
-    def next_epoch() -> Labelled:
-        chosen = next(epochs)
-        return pixels[chosen], labels[chosen]
+    def next_epoch() -> tuple[Inputs, Tensor]:
+        chosen = train[next(epochs).numpy()]
+        return chosen.inputs, torch.from_numpy(chosen.labels)
 
     network = nn.Sequential(_Shifted(), adapted, Head.fresh(stem.backbone_width, len(train.classes)))
     training = Training(rate=settings.rate, batch=settings.batch, epochs=settings.epochs, weight_decay=_WEIGHT_DECAY)
@@ -87,8 +87,8 @@ def tune(
     return adapted
 
 
-def _estimate(adapted: Adapted, pixels: Tensor, length: int) -> str:
-    batch = pixels[:16]
+def _estimate(adapted: Adapted, train: Examples, length: int) -> str:
+    batch = train.inputs[:16]
     apply(adapted, batch)  # the first pass also prepares the kernels
     started = time.perf_counter()
     apply(adapted, batch)
