@@ -21,7 +21,7 @@ stages:
     cmd: python -m stages.download
     params: [data.name, data.root, unseen]
     deps: [models/none,
-      stages/download.py, dua/base, dua/pipeline, dua/protocol/architecture.py, dua/data, dua/images]
+      stages/download.py, dua/base, dua/pipeline, dua/data, dua/images]
     outs: [data/download]
 
   folder:

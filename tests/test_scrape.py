@@ -86,11 +86,12 @@ def test_paging_rate_limits_and_hostile_names(scraping, tmp_path, monkeypatch):
 
 def test_an_interrupted_scrape_resumes(scraping, tmp_path):
     commons = FakeCommons()
-    commons.troubles = [None] * 3 + [(503, b"")] * 21
+    commons.troubles = [None] * 3 + [(503, b"")] * 99
     with scraping(commons) as scrape:
         assert "again to resume" in scrape("--per-category", "4").err
         assert len(listed(tmp_path)) == 2
         commons.requests.clear()
+        commons.troubles.clear()
         assert scrape("--per-category", "4").status == 0
     assert [path for path in commons.requests if "thumb" in path] == [f"/thumb/{index}" for index in (4, 6, 7, 8, 9)]
 
