@@ -4,13 +4,14 @@ import math
 import os
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Annotated
 
 from filelock import FileLock
 from platformdirs import user_state_path
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from dua.base.errors import DuaError
-from dua.base.settings import Positive, Settings
+from dua.base.settings import Settings
 from dua.base.writing import write_json
 from dua.device.noise import composed_epsilon, noise_multiplier
 from dua.protocol.upload import Privacy
@@ -24,7 +25,7 @@ class _Entry(Settings):
     time: str
     release: str
     privacy: Privacy
-    noise_multiplier: Positive | None  # noise per unit of sensitivity; None: unprotected
+    noise_multiplier: Annotated[float, Field(gt=1e-12, lt=1e12)] | None  # per unit of sensitivity; None: unprotected
 
 
 class _Record(Settings):
