@@ -41,7 +41,7 @@ class DiskRows:
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, int | np.integer):
-            return np.asarray(replace(self, places=self.places[[index]]))[0]
+            return np.asarray(replace(self, places=self.places[index][None]))[0]
         chosen = replace(self, places=self.places[index])
         return chosen if math.prod(chosen.shape) > MOST_IN_MEMORY else np.asarray(chosen)
 

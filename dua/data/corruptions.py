@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage, signal
 
-Random = np.random.Generator
+type Random = np.random.Generator
 
 
 def _scale(image: np.ndarray) -> float:

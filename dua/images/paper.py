@@ -73,7 +73,7 @@ def _is_dark_on_light(grey: np.ndarray) -> bool:
     border = np.concatenate([is_light[0], is_light[-1], is_light[:, 0], is_light[:, -1]]).mean()
     if border in (0, 1):
         area = np.count_nonzero(is_light)
-        return bool(border) or (
+        return bool(border) or bool(
             area > _LEAST_SHEET * grey.size
             and area > _SOLID * np.count_nonzero(_separated(grey, _BOLD, True)[0] > middle)
         )
@@ -85,7 +85,7 @@ def _is_plain(grey: np.ndarray, ink: np.ndarray) -> bool:
     if np.count_nonzero(marked(ink)) < (1 - _BARE) * ink.size:
         return True
     even = np.count_nonzero(grey >= int(grey.max()) - _PAPER_LEVELS)
-    return even > (_EVEN_IF_STRONG if ink.max() > _STRONG else _EVEN) * grey.size
+    return bool(even > (_EVEN_IF_STRONG if ink.max() > _STRONG else _EVEN) * grey.size)
 
 
 def _is_clear_of_border(box: Box, shape: tuple[int, ...]) -> bool:

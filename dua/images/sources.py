@@ -13,8 +13,8 @@ from dua.images.upright import upright
 from dua.images.walking import find_files
 from dua.protocol.architecture import Preprocessing
 
-Source = Path | str | Image.Image | np.ndarray
-Images = Source | Iterable[Source]
+type Source = Path | str | Image.Image | np.ndarray
+type Images = Source | Iterable[Source]
 Place = Path | int  # a picture's file or, if it has none, its position among those given
 
 

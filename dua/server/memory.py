@@ -90,7 +90,7 @@ class Memory:
             rounds += 1
             if len(members) == 1 or (rounds >= 10 and len(large) == len(members)):
                 return members
-            centres = torch.stack([features[m].mean(0) for m in large or [max(members, key=len)]])
+            centres = torch.stack([features[torch.from_numpy(m)].mean(0) for m in large or [max(members, key=len)]])
 
     def _fit(self, name: str, lesson: str, examples: Examples) -> Gaussian:
         features, images = torch.from_numpy(examples.inputs), len(np.unique(examples.ids))

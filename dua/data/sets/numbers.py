@@ -88,7 +88,7 @@ def read_idx(path: Path, dimensions: int) -> np.ndarray:
         shape = np.frombuffer(content, ">i4", dimensions, 4)
         if shape.min() < 1:
             raise ValueError(shape)
-        return np.frombuffer(content, kind, offset=4 + 4 * dimensions).reshape(shape)
+        return np.frombuffer(content, kind, offset=4 + 4 * dimensions).reshape(shape.tolist())
     except (gzip.BadGzipFile, zlib.error, EOFError, KeyError, ValueError) as error:
         raise DuaError(f"{path} is cut short or not the IDX file that its name says; get it again") from error
 
