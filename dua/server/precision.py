@@ -50,7 +50,7 @@ def choose_precision(trials: Sequence[Trial], seed: int) -> Precision:
         quantised=tuple(sorted(chosen)) if is_safe else (),
         reason=(
             f"with {len(chosen)} of {len(order)} layers in 8 bits, accuracy on {images} validation images and shifted "
-            f"copies changes by {-100 * net / images:+.1f} points, and the worst task can expect to lose "
+            f"copies changes by {-100 * net / images:+z.1f} points, and the worst task can expect to lose "
             f"{100 * expected.max():.2f}"
         ),
     )
