@@ -31,7 +31,10 @@ def params_of(study):
 
 def shrink(study):
     with editing(study) as params:
-        params["stem"]["photos"], params["specialist"] = TINY.model_dump(mode="json"), TINY_TRAINING.model_dump()
+        params["stem"]["photos"], params["specialist"] = (
+            TINY.model_dump(mode="json", exclude={"crop", "interpolation"}),
+            TINY_TRAINING.model_dump(),
+        )
         params["users"] = [user for user in params["users"] if user != "everyone"]
         params["audit"]["trials"], params["cohort"]["hard_cases"] = 2, 1
 

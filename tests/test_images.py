@@ -148,6 +148,7 @@ def test_broken_files_are_named_and_counted(tmp_path):
     assert [name in note for name, note in zip(("cut", "empty", "page", "3 of 4"), notes, strict=True)] == [True] * 4
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_limits_are_enforced_before_decoding(tmp_path):
     content = save(COLOUR, tmp_path / "vast.png").read_bytes()
     chunk = b"IHDR" + struct.pack(">II", 16_000, 16_000) + content[24:29]

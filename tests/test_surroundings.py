@@ -30,7 +30,7 @@ def test_the_default_backbone_is_pinned_and_its_file_is_a_dependency(monkeypatch
     monkeypatch.chdir(tmp_path)
     for content in (b"first", b"second"):
         (tmp_path / "weights").write_bytes(content)
-        versions.main(stem, versions.paths.NO_RELEASE)
+        versions.main(stem, versions.paths.NO_RELEASE, "starter", versions.paths.DOWNLOAD, {})
         digests.append(json.loads((tmp_path / "data/versions/backbone.json").read_text()))
     assert [len(revision) for revision in asked] == [40, 40]
     assert digests[0] != digests[1]
