@@ -19,6 +19,7 @@ from dua.data import collection
 from dua.data.catalogue import Reading
 from dua.data.collection import files_under, read_collection
 from dua.data.inventory import fingerprint
+from dua.data.listing import Listing
 from dua.data.sets.own import read_folder
 from dua.data.similarity import NONE, first_alike
 from dua.data.users import Profile
@@ -141,6 +142,12 @@ def test_any_change_that_matters_changes_the_fingerprint(tmp_path):
     (target / "0.png").write_bytes((target / "0.png").read_bytes()[::-1])
     os.utime(target / "0.png", ns=(facts.st_atime_ns, facts.st_mtime_ns))  # as `cp -p` would
     assert not both() & before
+
+
+def test_a_listing_keeps_a_name_that_is_not_utf_8(tmp_path):
+    odd = save(photograph(0), tmp_path / "pets/cat" / os.fsdecode(b"caf\xe9.png"))
+    Listing.of(tmp_path / "pets", tmp_path).save(tmp_path / "files.json")
+    assert Listing.load(tmp_path / "files.json").parts == {"train": {"cat": [odd]}}
 
 
 def test_the_lists_beside_an_archive_count(tmp_path, monkeypatch):
