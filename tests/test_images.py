@@ -131,6 +131,13 @@ def test_pillows_limits_and_ours_leave_each_other_alone(tmp_path, monkeypatch):
     assert (Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES) == (2000, True)
 
 
+@pytest.mark.parametrize("size", [(1, 1), (5000, 1), (1, 40)])
+@pytest.mark.parametrize(("style", "side"), [("photos", 32), ("framed-digits", 32), ("thesis-digits", 28)])
+def test_a_picture_of_any_shape_is_read(size, style, side, tmp_path):
+    spec = Preprocessing(style=style, size=side, crop=0.875)
+    assert read_image(save(COLOUR.resize(size), tmp_path / "thin.png"), spec).shape == spec.shape
+
+
 def test_hidden_and_system_files_change_nothing(tmp_path):
     kept = [save(COLOUR, tmp_path / name, "PNG") for name in ("007/deep/er/a", "cafe\u0301/b.txt", "no/c.PNG")]
     for name in (".ipynb_checkpoints/a.png", "no/._c.PNG", "no/Thumbs.db", "__MACOSX/no/c.png", "no/@eaDir/t.png"):

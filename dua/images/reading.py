@@ -1,5 +1,6 @@
 """Read image files as a stem wants them."""
 
+import math
 import os
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
@@ -30,14 +31,15 @@ def _decoded(path: Path, spec: Preprocessing) -> Image.Image:
 
 
 def fitted(image: Image.Image, spec: Preprocessing) -> np.ndarray:
-    """Like `read_image`, for an upright RGB picture, which it may shrink in place."""
+    """Like `read_image`, for an upright RGB picture."""
     return prepare(_reduced(image, spec)[None], spec)[0]
 
 
 def _reduced(image: Image.Image, spec: Preprocessing) -> np.ndarray:
     if spec.style == "photos":
         return np.asarray(_central_square(image, spec))
-    image.thumbnail((_SCAN_SIDE, _SCAN_SIDE))
+    if (scale := _SCAN_SIDE / max(image.size)) < 1:  # `thumbnail` would shrink a thin strip to nothing
+        image = image.resize((math.ceil(image.width * scale), math.ceil(image.height * scale)), reducing_gap=2)
     return np.asarray(image)
 
 
