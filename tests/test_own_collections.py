@@ -93,6 +93,7 @@ def test_a_table_gives_what_its_folder_gives(dua, tmp_path):
     [
         (("x/cat", "x/Cat"), ["x"]),
         (("x/dog", "x/dog "), ["x"]),
+        (("x/cat", "x/ｃat."), ["x"]),
         (("x/sea_lion", "x/sea lion"), ["x"]),
         (("x/cat", "y/CAT"), ["x", "y"]),
     ],

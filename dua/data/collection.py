@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from dua.base.errors import DuaError
+from dua.base.errors import DuaError, listing, log, one_line
 from dua.data.catalogue import Files, Source, listed, with_test_part
 from dua.images.labels import read_table
 from dua.images.layout import TEST, TRAIN, VALIDATION, Classes, check_distinct, find_parts, part_named
@@ -27,6 +27,8 @@ def read_collection(place: Path) -> dict[str, Classes]:
         raise DuaError(f"{place} has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}")
     if sum(map(len, classes.values())) > MOST_IMAGES:
         raise DuaError(f"{place} has more than the limit of {MOST_IMAGES:,} files; give a sample of it")
+    if untrained := [repr(name) for name in classes if name not in parts[TRAIN]]:
+        log.warning("%s: these classes have no training images: %s", one_line(place), one_line(listing(untrained)))
     return parts
 
 

@@ -71,10 +71,10 @@ def find_classes(folder: Path) -> Classes:
 
 
 def check_distinct(classes: Iterable[tuple[str, str]]) -> None:
-    """Refuse names that differ only in case, spaces, hyphens or underscores. Each comes with the place to show."""
+    """Refuse names that differ only in case, width, spacing or a last full stop. Each comes with the place to show."""
     alike = defaultdict[str, dict[str, str]](dict)
     for name, place in classes:
-        words = " ".join(re.sub(r"(?<=\w)[_-](?=\w)", " ", name).split())
-        alike[words.casefold() if len(words) > 1 else words].setdefault(name, place)  # as glyphs, a and A differ
+        words = " ".join(re.sub(r"(?<=\w)([_-](?=\w)|\.$)", " ", unicodedata.normalize("NFKC", name)).split())
+        alike[words.casefold() if len(words) > 1 else name.strip()].setdefault(name, place)  # as glyphs, a and A differ
     if groups := [" and ".join(map(repr, places.values())) for places in alike.values() if len(places) > 1]:
         raise DuaError(f"these would be different classes with nearly one name: {listing(groups)}; join or rename them")
