@@ -37,3 +37,8 @@ def test_any_picture_is_framed_without_a_fault(blocks, width, height):
     picture = np.asarray(Image.fromarray(blocks).resize((width, height), Image.Resampling.NEAREST))
     with np.errstate(all="raise", under="ignore"):
         assert prepare_digits(picture[None, ..., None], SPEC).shape == (1, *SPEC.shape)
+
+
+@given(st.integers(0, 255), st.integers(1, 200))
+def test_a_blank_strip_stays_blank(level, height):
+    assert np.ptp(prepare_digits(np.full((1, height, 200, 1), level, np.uint8), SPEC)) == 0

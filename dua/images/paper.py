@@ -40,7 +40,7 @@ def _separated(grey: np.ndarray, stroke: float, has_margin: bool) -> tuple[np.nd
     The ink is how much darker a pixel is than that. A closing follows the peaks of the grain, which is taken off.
     """
     side = int(stroke * max(grey.shape)) | 1
-    paper = closed(grey, (side, side), outside=0 if has_margin else 255)
+    paper = closed(grey, (side, side), outside=0 if has_margin else int(grey.max()))
     ink = paper - grey
     grain = (paper.max() - paper) // _DESK_GRAIN + min(_median(ink), _LEAST_CONTRAST) if has_margin else 0
     return paper, np.maximum(ink, grain) - grain
