@@ -21,29 +21,33 @@ _STRONG, _PAPER_LEVELS = 128, 24  # levels: of strong ink, and of the grain of e
 def ink_on_paper(grey: np.ndarray) -> np.ndarray | None:
     """The glyph's ink from 0 to 1, cut to its box; None if this uint8 picture is no glyph on plain paper."""
     grey = grey if _is_dark_on_light(grey) else ~grey
-    # What is dark along the border is first taken for the desk. If that fails, the glyph was cut out tightly.
-    for has_margin in (True, False):
-        paper, ink = _separated(grey, _BOLD, has_margin)
+    # What is dark along the border is taken for the desk: first a smooth one, then one with a grain. If the glyph
+    # still reaches the border, it was cut out tightly.
+    for has_margin, has_grain in ((True, False), (True, True), (False, False)):
+        paper, ink = _separated(grey, _BOLD, has_margin, has_grain)
         if has_margin and np.count_nonzero(marked(ink)) > 2 * np.count_nonzero(ink > ink.max() // 2):
             # Mostly half tones: a narrow shadow, as of a finger, unless the strokes themselves are that soft.
-            finer = _separated(grey, _FINE, has_margin)
+            finer = _separated(grey, _FINE, has_margin, has_grain)
             paper, ink = finer if finer[1].max() > _KEPT * ink.max() else (paper, ink)
         found = _glyph(paper, ink, has_margin) if ink.max() >= _LEAST_CONTRAST else None
-        if found is not None:
-            return found if _is_plain(grey, ink) else None
+        if found is not None and _is_plain(grey, ink):
+            return found
     return None
 
 
-def _separated(grey: np.ndarray, stroke: float, has_margin: bool) -> tuple[np.ndarray, np.ndarray]:
+def _separated(
+    grey: np.ndarray, stroke: float, has_margin: bool = True, has_grain: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
     """The paper is the picture's closing, in which strokes are filled while the edges of wide shadows stay.
 
-    The ink is how much darker a pixel is than that. A closing follows the peaks of the grain, which is taken off.
+    The ink is how much darker a pixel is than that. A closing follows the peaks of the noise, which is taken off.
     """
     side = int(stroke * max(grey.shape)) | 1
     paper = closed(grey, (side, side), outside=0 if has_margin else int(grey.max()))
     ink = paper - grey
-    grain = (paper.max() - paper) // _DESK_GRAIN + min(_median(ink), _LEAST_CONTRAST) if has_margin else 0
-    return paper, np.maximum(ink, grain) - grain
+    noise = min(_median(ink), _LEAST_CONTRAST) if has_margin else 0
+    noise += (paper.max() - paper) // _DESK_GRAIN if has_grain else 0
+    return paper, np.maximum(ink, noise) - noise
 
 
 def _glyph(paper: np.ndarray, ink: np.ndarray, has_margin: bool) -> np.ndarray | None:
@@ -74,10 +78,9 @@ def _is_dark_on_light(grey: np.ndarray) -> bool:
     if border in (0, 1):
         area = np.count_nonzero(is_light)
         return bool(border) or bool(
-            area > _LEAST_SHEET * grey.size
-            and area > _SOLID * np.count_nonzero(_separated(grey, _BOLD, True)[0] > middle)
+            area > _LEAST_SHEET * grey.size and area > _SOLID * np.count_nonzero(_separated(grey, _BOLD)[0] > middle)
         )
-    dark, light = (np.square(_separated(side, _FINE, True)[1], dtype=np.float32).sum() for side in (grey, ~grey))
+    dark, light = (np.square(_separated(side, _FINE)[1], dtype=np.float32).sum() for side in (grey, ~grey))
     return bool(dark > light * (_DARK_GROUND - border))
 
 
