@@ -13,9 +13,10 @@ from dua.device.learning.selftraining import Ridge
 from dua.protocol.personal import Fit, Lessons, Personal, PersonalFacts, Seen
 
 _SELF_TRAINING = 22.0  # the most that a picture gains in score from the rest of the pile
+_SPARING = 0.8  # less by this share under a taste, where it would mostly push down the classes that the pile lacks
 _STIFFNESS = 6.0  # more would force even counts on a small pile
 _ROUNDS = 8
-_OVERCONFIDENCE = 1.0  # self-training counts some evidence twice, and a taste under a style is less sure still
+_LESS_OVERCONFIDENT = 0.5  # self-training counts evidence twice, and by this share less under a taste
 _SERVER_PICTURES = 3  # the server's centre counts as this many of the user's pictures
 # The commonest class's share. A pile of mostly one class may be an accident, so it speaks only for pictures like it.
 _NARROW, _BROAD = 0.7, 0.4
@@ -75,7 +76,7 @@ def fit_personal(reference: Reference, pile: Seen, lessons: Lessons, facts: Pers
         server,
         new,
     )
-    scale = np.array(1 / (1 + trust * (_OVERCONFIDENCE + found.taste)))
+    scale = np.array(1 / (1 + trust * (1 - _LESS_OVERCONFIDENT * found.taste)))
     breadth = ramp(found.frequencies.max(), _NARROW, _BROAD)
     general = breadth * found.taste * favouring(found.frequencies, usual)
     fit = Fit(
@@ -106,11 +107,12 @@ def _terms(
     nearness = teaching.nearness(directions @ directions[taught].T)
     fixed = found.taste * favouring(found.frequencies, usual) - found.style * found.offset
     weight, learned = np.zeros((directions.shape[1], len(usual)), np.float32), np.zeros_like(scores)
+    pull = _SELF_TRAINING * trust * (1 - _SPARING * found.taste)
     for turn in range(_ROUNDS + 1 if ridge else 1):
         bias = fixed + evening(scores + learned + fixed, usual, _STIFFNESS * trust * (1 - found.taste) ** 2)
         adapted = scores + learned + bias
         pushes = teaching.pushes(directions[taught], labels[taught], adapted[taught])
         chances = overruled(softmax(adapted + nearness @ pushes), labels)
         if ridge and turn < _ROUNDS:
-            weight, learned = (_SELF_TRAINING * trust * part for part in ridge.fit(chances))
+            weight, learned = (pull * part for part in ridge.fit(chances))
     return _Terms(weight, bias, pushes, chances.argmax(1))
