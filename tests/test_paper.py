@@ -10,6 +10,7 @@ from scipy import ndimage
 from benchmarks.paper import FORMS, accuracy
 from dua.images.digits import prepare_digits
 from dua.images.morphology import closed, dilated
+from dua.images.paper import ink_if_clean
 from dua.protocol.architecture import Preprocessing
 from tests.support import starter
 
@@ -42,3 +43,18 @@ def test_any_picture_is_framed_without_a_fault(blocks, width, height):
 @given(st.integers(0, 255), st.integers(1, 200))
 def test_a_blank_strip_stays_blank(level, height):
     assert np.ptp(prepare_digits(np.full((1, height, 200, 1), level, np.uint8), SPEC)) == 0
+
+
+def test_the_shortcut_frames_clean_scans_as_the_long_way_does_and_takes_no_others(monkeypatch):
+    digits = starter().sources["mnist"].test.inputs[::50, ..., 0]
+    scans = {
+        name: np.stack([form(d).convert("L").resize((160, 160)) for d in digits])
+        for name, form in FORMS.items()
+        if "clear" not in name
+    }
+    taken = {name: ink_if_clean(stack)[1].mean() for name, stack in scans.items()}
+    assert taken.pop("clean") > 0.7
+    assert not any(taken.values())
+    short = prepare_digits(scans["clean"][..., None], SPEC)
+    monkeypatch.setattr("dua.images.digits._SMALL_SCAN", 0)
+    assert np.abs(prepare_digits(scans["clean"][..., None], SPEC) - short.astype(int)).mean((1, 2, 3)).max() < 4

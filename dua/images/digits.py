@@ -3,13 +3,14 @@
 import numpy as np
 from PIL import Image
 
-from dua.images.paper import ink_on_paper
+from dua.images.paper import ink_if_clean, ink_on_paper
 from dua.protocol.architecture import Preprocessing
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _BOX = 20  # MNIST fits its digits into this many pixels and centres their mass
 _THUMBNAIL = 32  # the largest picture that is already a cut-out digit
-_CHUNK = 1024  # thumbnails at a time
+_SMALL_SCAN = 200  # up to this side, NumPy's calls cost more than its work
+_CHUNK = 2**20  # pixels at a time
 
 
 def prepare_digits(images: np.ndarray, spec: Preprocessing) -> np.ndarray:
@@ -18,16 +19,23 @@ def prepare_digits(images: np.ndarray, spec: Preprocessing) -> np.ndarray:
     Ink on a plain ground becomes light on black, boxed and centred as in MNIST. The thesis takes its
     data sets as they are, so its style reframes only what cannot be from one of them.
     """
-    if max(images.shape[1:3]) > _THUMBNAIL:
-        return np.array([_scan(image[None], spec) for image in images], np.uint8).reshape(-1, *spec.shape)
-    chunks = range(0, max(len(images), 1), _CHUNK)
-    return np.concatenate([_thumbnails(images[start : start + _CHUNK], spec) for start in chunks])
+    prepare = _scans if max(images.shape[1:3]) > _THUMBNAIL else _thumbnails
+    step = max(1, _CHUNK // (images.shape[1] * images.shape[2]))
+    return np.concatenate([prepare(images[start : start + step], spec) for start in range(0, len(images) or 1, step)])
 
 
-def _scan(image: np.ndarray, spec: Preprocessing) -> np.ndarray:
-    grey = image[0, ..., 0] if image.shape[-1] == 1 else np.asarray(Image.fromarray(image[0]).convert("L"))
-    ink = ink_on_paper(grey)
-    return np.broadcast_to(_unframed(image, spec)[0] if ink is None else _frame(ink[None], spec.size), spec.shape)
+def _scans(images: np.ndarray, spec: Preprocessing) -> np.ndarray:
+    count, height, width, channels = images.shape
+    greys = images if channels == 1 else np.asarray(Image.fromarray(images.reshape(-1, width, 3)).convert("L"))
+    greys = greys.reshape(count, height, width)
+    prepared, is_clean = np.empty((count, *spec.shape), np.uint8), np.zeros(count, bool)
+    if count and max(height, width) <= _SMALL_SCAN:
+        inks, is_clean = ink_if_clean(greys)
+        prepared[is_clean] = _frame(inks[is_clean], spec.size)[:, None]
+    for index in np.flatnonzero(~is_clean):
+        ink = ink_on_paper(greys[index])
+        prepared[index] = _unframed(images[index, None], spec)[0] if ink is None else _frame(ink[None], spec.size)
+    return prepared
 
 
 def _thumbnails(images: np.ndarray, spec: Preprocessing) -> np.ndarray:

@@ -35,6 +35,15 @@ def largest_group(marks: np.ndarray) -> Box:
         box = grown
 
 
+def are_single(marks: np.ndarray) -> np.ndarray:
+    """For a stack of pictures with clear borders, whether each has one stretch of rows and of columns, and no box."""
+    rows, columns = marks.any(2), marks.any(1)
+    single = (np.diff(rows).sum(1) == 2) & (np.diff(columns).sum(1) == 2)
+    for index in single.nonzero()[0]:
+        single[index] = not _could_be_box(marks[index, _span(rows[index]), _span(columns[index])])
+    return single
+
+
 def _span(taken: np.ndarray, start: int = 0) -> slice:
     (places,) = taken.nonzero()
     return slice(start + int(places[0]), start + int(places[-1]) + 1)
@@ -50,7 +59,7 @@ def _heaviest(masses: np.ndarray) -> slice:
 def without_lines(ink: np.ndarray, ruled: bool) -> np.ndarray | None:
     """What is left of a group of marks without its box or, if it is `ruled`, its lines. None if it has neither."""
     level = int(FAINT * ink.max())
-    if not (ruled or all(_could_have_sides(view > level) for view in (ink, ink.T))):
+    if not (ruled or _could_be_box(ink > level)):
         return None
     across, down = _lines(ink), _lines(ink.T)
     if not ruled:
@@ -65,10 +74,13 @@ def without_lines(ink: np.ndarray, ruled: bool) -> np.ndarray | None:
     return rest if is_printed else None
 
 
-def _could_have_sides(marks: np.ndarray) -> bool:
+def _could_be_box(marks: np.ndarray) -> bool:
     """A quick test, which spares most glyphs the search for lines."""
-    rim = int(_RIM * len(marks)) + 1
-    return np.count_nonzero(marks[:rim].any(0) & marks[-rim:].any(0)) > _LINE * marks.shape[1]
+    for view in (marks, marks.T):
+        rim = int(_RIM * len(view)) + 1
+        if np.count_nonzero(view[:rim].any(0) & view[-rim:].any(0)) <= _LINE * view.shape[1]:
+            return False
+    return True
 
 
 def _lines(ink: np.ndarray) -> np.ndarray:

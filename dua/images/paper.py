@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dua.images.marks import FAINT, Box, largest_group, marked, without_lines
+from dua.images.marks import FAINT, Box, are_single, largest_group, marked, without_lines
 from dua.images.morphology import closed
 
 _BOLD, _FINE = 1 / 3, 1 / 8  # the widest strokes, as shares of the picture
@@ -33,6 +33,22 @@ def ink_on_paper(grey: np.ndarray) -> np.ndarray | None:
         if found is not None and _is_plain(grey, ink):
             return found
     return None
+
+
+def ink_if_clean(greys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A shortcut for a stack of small scans: their ink, and which hold one crisp mark on even paper and nothing else.
+
+    It spares most scans `ink_on_paper`, whose many small steps would cost more than all the rest of a prediction.
+    """
+    border = np.concatenate([greys[:, 0], greys[:, -1], greys[:, :, 0], greys[:, :, -1]], 1)
+    ink = abs(greys - border.mean(1, np.float32)[:, None, None])
+    peak = ink.max((1, 2))
+    ink /= np.maximum(peak, 1)[:, None, None]
+    marks = ink > FAINT
+    area, strong = (each.sum((1, 2), np.int32) for each in (marks, ink > 0.5))
+    is_clean = (np.ptp(border, axis=1) < _PAPER_LEVELS) & (peak > _STRONG) & are_single(marks)
+    is_clean &= (area < 2 * strong) & (area < _LEAST_SHEET * marks[0].size)
+    return np.maximum(ink - FAINT, 0) / (1 - FAINT), is_clean
 
 
 def _separated(
